@@ -1,0 +1,3 @@
+//! The `compat` command.
+
+fn main() {}

@@ -1,0 +1,74 @@
+//! Warp-group multiplies, and the bulk tensor copies and phase barriers that feed them.
+
+use super::{Address, Value, Variable};
+use crate::{MatrixInput, ScalarType};
+
+/// A batch of matrices in a buffer, described to the bulk copy engine at launch.
+///
+/// A copy moves one box. In shared memory its lines are 128 bytes long and swizzled in 16-byte
+/// pieces. Elements outside `extent` load as zero and are not stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TensorMap {
+    /// The buffer argument that holds it.
+    pub buffer: u32,
+    /// Where it starts; a multiple of 16.
+    pub offset_bytes: u64,
+    pub ty: ScalarType,
+    /// Elements in a line, lines in a matrix, and matrices.
+    pub extent: [u64; 3],
+    /// The steps to the next line and the next matrix; multiples of 16.
+    pub strides_bytes: [u64; 2],
+    /// The lines in a box; at most 256.
+    pub box_lines: u32,
+}
+
+/// An operand of a warp-group multiply: swizzled 128-byte lines in a shared array.
+#[derive(Clone, Copy, Debug)]
+pub struct SwizzledTile {
+    pub start: Address,
+    /// `None` if the lines run along k. Otherwise they run along m or n, and this is the distance
+    /// in bytes to the lines that hold the next 128 bytes of that dimension.
+    pub panel_bytes: Option<u32>,
+}
+
+/// A phase barrier is one `U64` of a shared array.
+#[derive(Clone, Debug)]
+pub enum BulkOp {
+    /// Makes a phase barrier whose phase ends after this many arrivals.
+    InitBarrier { barrier: Address, arrivals: u32 },
+    /// Arrives, and makes the phase also wait for `bytes` of bulk copies.
+    ArriveExpecting { barrier: Address, bytes: u32 },
+    /// Arrives at the barrier of this work-group, or of the cluster's work-group `peer`.
+    Arrive { barrier: Address, peer: Option<Value> },
+    /// Waits for the end of the phase whose parity is `parity`.
+    WaitPhase { barrier: Address, parity: Value },
+    /// Starts to copy the box at `origin` (three `U32`), to the whole cluster if `broadcast`.
+    Load { map: u32, origin: [Value; 3], to: Address, barrier: Address, broadcast: bool },
+    /// Starts to copy a box out of shared memory, as a batch of its own.
+    Store { map: u32, origin: [Value; 3], from: Address },
+    /// Waits until at most this many of the work-item's stores are still reading shared memory.
+    WaitStores(u32),
+    /// Makes the work-item's writes to shared memory visible to the copy engine.
+    PublishShared,
+    /// Waits for the whole cluster, and publishes the phase barriers made so far.
+    ClusterBarrier,
+    /// Waits for `items` work-items at barrier number `id` (a `U32` from 1 to 15).
+    PartialBarrier { id: Value, items: u32 },
+    /// Gives each work-item of the warp-group this many registers: more than before if `grow`.
+    SetRegisters { count: u32, grow: bool },
+    /// Orders earlier accesses to the accumulators before the multiplies that follow.
+    BeginMultiplies,
+    /// Starts a product of 64 rows, `2 * accumulator.len()` columns and 32 bytes of depth. It adds
+    /// to the `F32` accumulator where `accumulate` is true, and replaces it otherwise.
+    Multiply {
+        input: MatrixInput,
+        accumulator: Vec<Variable>,
+        left: SwizzledTile,
+        right: SwizzledTile,
+        accumulate: Value,
+    },
+    /// Closes the current batch of multiplies.
+    CommitMultiplies,
+    /// Waits until at most `pending` batches are unfinished. `settled` may be read afterwards.
+    WaitMultiplies { pending: u32, settled: Vec<Variable> },
+}

@@ -1,0 +1,219 @@
+//! The typed, structured form of a kernel that every backend compiles.
+//!
+//! The IR is small because the tracer lowers first: arithmetic reaches a backend only on 32- and
+//! 64-bit types, complex numbers and structs arrive as their primitives, bounds checks as guards,
+//! and ranges as one-dimensional work-groups on a grid that fits the device. The preconditions
+//! stated here always hold, so a backend prints each operation as its plainest native form.
+//!
+//! A [`Value`] is defined once and can be used in the rest of its block, nested blocks included.
+//! Only a [`Variable`] carries data out of a block or round a loop.
+
+mod bulk;
+pub mod eval;
+mod matrix;
+mod ops;
+mod prune;
+mod uniformity;
+mod walk;
+
+use std::panic::Location;
+
+pub use bulk::*;
+pub use matrix::*;
+pub use ops::*;
+pub use uniformity::{Spread, Uniformity};
+pub use walk::walk;
+
+use crate::ScalarType;
+
+/// The Rust line that an operation came from.
+pub type Site = &'static Location<'static>;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident),*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+ids!(
+    /// One primitive for each work-item; an index into [`Kernel::values`].
+    Value,
+    /// A mutable primitive for each work-item, written before it is read; an index into
+    /// [`Kernel::variables`].
+    Variable,
+    /// A matrix spread over a sub-group; an index into [`Kernel::fragments`].
+    Fragment
+);
+
+/// A whole kernel, specialised to one device and one work-group size.
+#[derive(Clone, Debug, Default)]
+pub struct Kernel {
+    /// The Rust name, for messages. It never appears in generated source.
+    pub name: String,
+    /// Work-items in a work-group, which is always one-dimensional here.
+    pub group_size: u32,
+    /// Sub-group `s` is the work-items `s * sub_group_size ..`. It divides `group_size`, and is 1
+    /// or the device's own size.
+    pub sub_group_size: u32,
+    /// How many work-groups should fit on a compute unit at once, as a hint to the compiler.
+    pub groups_per_unit: Option<u32>,
+    /// Consecutive work-groups that run together and reach each other's shared memory.
+    pub cluster_size: Option<u32>,
+    /// The buffer arguments. Each is a whole allocation, and several may be the same one.
+    pub buffers: Vec<BufferParam>,
+    /// The scalar arguments: `U32`, `I32`, `F32`, `U64`, `I64` or `F64`.
+    pub scalars: Vec<ScalarType>,
+    /// How many [`TensorMap`] arguments there are.
+    pub tensor_maps: u32,
+    /// Arrays of the work-group. Their first contents are unspecified.
+    pub shared: Vec<Array>,
+    /// Arrays of each work-item. Their first contents are unspecified.
+    pub private: Vec<Array>,
+    /// The type of each value. Pruning leaves entries that nothing defines.
+    pub values: Vec<ScalarType>,
+    pub variables: Vec<ScalarType>,
+    pub fragments: Vec<FragmentType>,
+    pub body: Block,
+}
+
+impl Kernel {
+    pub fn type_of(&self, value: Value) -> ScalarType {
+        self.values[value.index()]
+    }
+
+    /// The byte offset of each shared array when all lie in one block, and the block's size.
+    pub fn shared_layout(&self) -> (Vec<usize>, usize) {
+        let mut end = 0usize;
+        let place = |array: &Array| {
+            let start = end.next_multiple_of(array.align_bytes as usize);
+            end = start + array.size_bytes();
+            start
+        };
+        (self.shared.iter().map(place).collect(), end)
+    }
+}
+
+/// Untyped memory: each access gives its own type, as a struct's fields need.
+#[derive(Clone, Copy, Debug)]
+pub struct BufferParam {
+    /// If false, nothing writes the parts that this parameter reads while the kernel runs, though
+    /// another parameter may write other parts of the same allocation.
+    pub writable: bool,
+}
+
+/// A shared or private array. Every access to it has its element type.
+#[derive(Clone, Copy, Debug)]
+pub struct Array {
+    pub ty: ScalarType,
+    /// The length, at least 1.
+    pub len: u32,
+    /// A power of two, at least 16. Only bulk operations ask for more.
+    pub align_bytes: u32,
+}
+
+impl Array {
+    pub fn size_bytes(&self) -> usize {
+        self.len as usize * self.ty.size_bytes()
+    }
+}
+
+/// Something that can be indexed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    Buffer(u32),
+    Shared(u32),
+    Private(u32),
+}
+
+/// A place in memory. A `Bool` is stored as one byte, and any non-zero byte loads as true.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub memory: Memory,
+    pub ty: ScalarType,
+    /// A `U32` or `U64`, counted in units of `ty` from the start of the memory.
+    pub index: Value,
+    pub site: Site,
+}
+
+pub type Block = Vec<Statement>;
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// Defines a value by an operation that has no effect.
+    Let(Value, Op),
+    Assign(Variable, Value),
+    /// Defines `results` as consecutive primitives, or as zeros where `guard` is false.
+    ///
+    /// Several results are a vector access: 2, 4, 8 or 16 of them, of 4, 8 or 16 bytes in all, at
+    /// an index that is a multiple of their number.
+    Load {
+        results: Vec<Value>,
+        from: Address,
+        guard: Option<Value>,
+    },
+    /// Stores consecutive primitives where `guard` is true. Vectors are as for `Load`.
+    Store {
+        values: Vec<Value>,
+        to: Address,
+        guard: Option<Value>,
+    },
+    /// A relaxed atomic update of a buffer or a shared array. `result` is the old contents.
+    Atomic {
+        result: Value,
+        op: AtomicOp,
+        at: Address,
+        operand: Value,
+    },
+    If {
+        condition: Value,
+        then: Block,
+        otherwise: Block,
+        site: Site,
+    },
+    /// Repeats until a `Break` or a `Return`.
+    Loop(Block),
+    Break,
+    Continue,
+    Return,
+    /// Waits for the work-group, and orders its accesses to shared memory. With `global`, it orders
+    /// the work-group's accesses to buffers too.
+    Barrier {
+        global: bool,
+        site: Site,
+    },
+    /// Waits for the sub-group, and orders its accesses to shared memory.
+    SubGroupBarrier(Site),
+    /// Defines `result` as the 32-bit `value` of work-item `lane` (a `U32` in range) of the
+    /// sub-group. The whole sub-group takes part.
+    Shuffle {
+        result: Value,
+        value: Value,
+        lane: Value,
+        site: Site,
+    },
+    /// Starts to copy 16 aligned bytes from a buffer to a shared array. Only the first `bytes` (a
+    /// `U32`, at most 16) are read, and zeros are written for the rest.
+    AsyncCopy {
+        to: Address,
+        from: Address,
+        bytes: Value,
+    },
+    /// Closes the work-item's current batch of asynchronous copies.
+    AsyncCommit,
+    /// Waits until at most this many of the work-item's batches are unfinished.
+    AsyncWait(u32),
+    /// Needs an entry in `DeviceInfo::matrix_shapes`.
+    Matrix(MatrixOp),
+    /// Needs `Aspect::TileProduct`.
+    TileProduct(Box<TileProduct>),
+    /// Needs `Aspect::WarpGroupMatrix`.
+    Bulk(BulkOp),
+}

@@ -1,0 +1,157 @@
+//! Finds which values differ between work-items, and collective operations that only some reach.
+
+use super::{Kernel, MatrixOp, Memory, Op, Site, Statement, Value, Variable};
+
+/// How widely a value, or the fact of reaching a statement, is shared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Spread {
+    /// The same for all work-items of a work-group that reach it together.
+    WorkGroup,
+    /// The same within each sub-group.
+    SubGroup,
+    WorkItem,
+}
+
+#[derive(Debug)]
+pub struct Uniformity {
+    values: Vec<Spread>,
+    variables: Vec<Spread>,
+    /// The first collective operation that not all of its work-items are sure to reach together.
+    pub divergent: Option<(Site, &'static str)>,
+}
+
+impl Uniformity {
+    /// Analyses a kernel. Unless `trusting`, `Op::Assume` counts as a plain copy.
+    pub fn of(kernel: &Kernel, trusting: bool) -> Self {
+        let found = Self {
+            values: vec![Spread::WorkGroup; kernel.values.len()],
+            variables: vec![Spread::WorkGroup; kernel.variables.len()],
+            divergent: None,
+        };
+        let mut pass =
+            Pass { kernel, trusting, found, loops: Vec::new(), next_loop: 0, changed: true };
+        while std::mem::take(&mut pass.changed) {
+            pass.next_loop = 0;
+            pass.block(&kernel.body, Spread::WorkGroup);
+        }
+        pass.found
+    }
+
+    pub fn value(&self, value: Value) -> Spread {
+        self.values[value.index()]
+    }
+
+    /// A variable is uniform only if it is always assigned uniform values under uniform control.
+    pub fn variable(&self, variable: Variable) -> Spread {
+        self.variables[variable.index()]
+    }
+}
+
+/// The widest control under which work-items leave a block early.
+#[derive(Clone, Copy)]
+struct Exits {
+    iteration: Spread,
+    kernel: Spread,
+}
+
+struct Pass<'a> {
+    kernel: &'a Kernel,
+    trusting: bool,
+    found: Uniformity,
+    /// For each loop in source order, the control that its own exits impose on its body.
+    loops: Vec<Spread>,
+    next_loop: usize,
+    changed: bool,
+}
+
+fn raise(slot: &mut Spread, to: Spread) -> bool {
+    let raised = to > *slot;
+    *slot = to.max(*slot);
+    raised
+}
+
+impl Pass<'_> {
+    fn block(&mut self, block: &[Statement], mut control: Spread) -> Exits {
+        let mut exits = Exits { iteration: Spread::WorkGroup, kernel: Spread::WorkGroup };
+        for statement in block {
+            match statement {
+                Statement::If { condition, then, otherwise, .. } => {
+                    let inner = control.max(self.found.value(*condition));
+                    for branch in [then, otherwise] {
+                        let left = self.block(branch, inner);
+                        raise(&mut exits.iteration, left.iteration);
+                        raise(&mut exits.kernel, left.kernel);
+                    }
+                }
+                Statement::Loop(body) => {
+                    let number = self.next_loop;
+                    self.next_loop += 1;
+                    if number == self.loops.len() {
+                        self.loops.push(Spread::WorkGroup);
+                    }
+                    let left = self.block(body, control.max(self.loops[number]));
+                    self.changed |= raise(&mut self.loops[number], left.iteration.max(left.kernel));
+                    raise(&mut exits.kernel, left.kernel);
+                }
+                Statement::Break | Statement::Continue => _ = raise(&mut exits.iteration, control),
+                Statement::Return => _ = raise(&mut exits.kernel, control),
+                _ => self.simple(statement, control),
+            }
+            control = control.max(exits.iteration).max(exits.kernel);
+        }
+        exits
+    }
+
+    fn simple(&mut self, statement: &Statement, control: Spread) {
+        let operands = statement.operands().into_iter().map(|value| self.found.value(value));
+        let inputs = operands.max().unwrap_or(Spread::WorkGroup);
+        let mut require = |spread: Spread, limit: Spread, site: Site, what: &'static str| {
+            if spread > limit {
+                self.found.divergent.get_or_insert((site, what));
+            }
+        };
+        match statement {
+            Statement::Barrier { site, .. } => require(control, Spread::WorkGroup, site, "barrier"),
+            Statement::TileProduct(tile) => {
+                require(control.max(inputs), Spread::WorkGroup, tile.result.site, "tile product");
+            }
+            Statement::SubGroupBarrier(site) | Statement::Shuffle { site, .. } => {
+                require(control, Spread::SubGroup, site, "sub-group operation");
+            }
+            Statement::Matrix(MatrixOp::Load(_, image) | MatrixOp::Store(_, image)) => {
+                require(control.max(inputs), Spread::SubGroup, image.start.site, "fragment access");
+            }
+            Statement::Matrix(MatrixOp::MultiplyAdd { site, .. }) => {
+                require(control, Spread::SubGroup, site, "fragment product");
+            }
+            _ => {}
+        }
+        let spread = match statement {
+            Statement::Assign(variable, _) => {
+                self.changed |=
+                    raise(&mut self.found.variables[variable.index()], inputs.max(control));
+                return;
+            }
+            Statement::Let(_, Op::LocalId) if self.kernel.group_size > 1 => Spread::WorkItem,
+            Statement::Let(_, Op::Read(variable)) => self.found.variable(*variable),
+            Statement::Let(_, Op::Assume(spread, _)) if self.trusting => inputs.min(*spread),
+            Statement::Let(..) => inputs,
+            Statement::Load { from, .. } if self.is_constant(from.memory) => inputs,
+            Statement::Shuffle { value, lane, .. } => {
+                self.found.value(*value).min(self.found.value(*lane).max(Spread::SubGroup))
+            }
+            _ => Spread::WorkItem,
+        };
+        for result in statement.results() {
+            self.changed |= raise(&mut self.found.values[result.index()], spread);
+        }
+        for variable in statement.updated_variables() {
+            self.changed |= raise(&mut self.found.variables[variable.index()], Spread::WorkItem);
+        }
+    }
+
+    /// Memory that can change while the kernel runs may show each work-item something else.
+    fn is_constant(&self, memory: Memory) -> bool {
+        matches!(memory, Memory::Buffer(buffer) if !self.kernel.buffers[buffer as usize].writable)
+    }
+}
