@@ -1,0 +1,232 @@
+//! The form of a kernel that the interpreter runs, and its making from the IR.
+
+use super::access::{Access, Atomic, Place};
+use super::arithmetic::Compute;
+use super::async_copy::AsyncCopy;
+use super::fragments::FragmentStep;
+use super::liveness::Allocation;
+use super::mask::MAX_GROUP_SIZE;
+use super::registers::{Assign, Register, Scope};
+use super::sub_group::Shuffle;
+use super::tile::Tile;
+use crate::ir::{
+    Address, Array, BufferParam, FragmentType, Kernel, Memory, Op, Site, Statement, Value, Variable,
+};
+use crate::{Error, Result};
+
+/// The most that the registers and arrays of one work-group may take.
+const MAX_STATE_BYTES: usize = 1 << 30;
+
+pub struct Code {
+    pub name: String,
+    pub(super) group_size: usize,
+    pub(super) sub_group_size: usize,
+    pub(super) buffers: Vec<BufferParam>,
+    /// Each shared array and then each private one, with its offset among the arrays.
+    pub(super) arrays: Vec<(Memory, Array, usize)>,
+    pub(super) array_bytes: usize,
+    /// The smallest primitive by which each buffer and array is accessed.
+    pub(super) granules: Vec<usize>,
+    pub(super) fragments: Vec<FragmentType>,
+    pub(super) presets: Vec<Op>,
+    pub(super) registers: usize,
+    pub(super) body: Vec<Step>,
+}
+
+#[repr(u8)]
+pub(super) enum Step {
+    Compute(Compute),
+    Select { to: Register, from: [Register; 3] },
+    Copy { to: Register, from: Register },
+    Assign(Assign),
+    Load(Box<Access>),
+    Store(Box<Access>),
+    Atomic(Box<Atomic>),
+    If { condition: Register, then: Box<[Step]>, otherwise: Box<[Step]> },
+    Loop(Box<[Step]>),
+    Break,
+    Continue,
+    Return,
+    Barrier { global: bool, site: Site },
+    SubGroupBarrier(Site),
+    Shuffle(Shuffle),
+    AsyncCopy(Box<AsyncCopy>),
+    AsyncCommit,
+    AsyncWait(u32),
+    Fragment(Box<FragmentStep>),
+    Tile(Box<Tile>),
+}
+
+impl Code {
+    pub fn compile(kernel: &Kernel, device: &str) -> Result<Self> {
+        let group_size = kernel.group_size as usize;
+        let mut compiler = Compiler {
+            kernel,
+            device,
+            allocation: Allocation::of(kernel),
+            assignments: vec![0; kernel.variables.len()],
+            granules: vec![8; kernel.buffers.len() + kernel.shared.len() + kernel.private.len()],
+        };
+        compiler.limit("work-items in a work-group", group_size, MAX_GROUP_SIZE)?;
+
+        let (mut arrays, mut array_bytes) = (Vec::new(), 0usize);
+        let shared = kernel.shared.iter().zip(0..).map(|(it, n)| (Memory::Shared(n), it, 1));
+        let private = kernel.private.iter().zip(0..);
+        for (memory, array, copies) in
+            shared.chain(private.map(|(it, n)| (Memory::Private(n), it, group_size)))
+        {
+            arrays.push((memory, *array, array_bytes));
+            array_bytes += (array.size_bytes() * copies).next_multiple_of(64);
+        }
+        let state_bytes = array_bytes + compiler.allocation.registers * group_size * 8;
+        compiler.limit("bytes of private memory in a work-group", state_bytes, MAX_STATE_BYTES)?;
+
+        Ok(Self {
+            body: compiler.block(&kernel.body)?,
+            name: kernel.name.clone(),
+            group_size,
+            sub_group_size: kernel.sub_group_size.max(1) as usize,
+            buffers: kernel.buffers.clone(),
+            arrays,
+            array_bytes,
+            granules: compiler.granules,
+            fragments: kernel.fragments.clone(),
+            presets: compiler.allocation.presets,
+            registers: compiler.allocation.registers,
+        })
+    }
+}
+
+pub(super) struct Compiler<'a> {
+    pub kernel: &'a Kernel,
+    device: &'a str,
+    allocation: Allocation,
+    /// How many assignments to each variable have been compiled.
+    assignments: Vec<usize>,
+    granules: Vec<usize>,
+}
+
+impl Compiler<'_> {
+    fn limit(&self, resource: &'static str, need: usize, limit: usize) -> Result<()> {
+        if need <= limit {
+            return Ok(());
+        }
+        let (kernel, device) = (self.kernel.name.clone(), self.device.into());
+        Err(Error::LimitExceeded {
+            kernel,
+            device,
+            resource,
+            need: need as u64,
+            limit: limit as u64,
+        })
+    }
+
+    pub fn value(&self, value: Value) -> Register {
+        Register { index: self.allocation.value(value), ty: self.kernel.type_of(value) }
+    }
+
+    fn variable(&self, variable: Variable) -> Register {
+        let ty = self.kernel.variables[variable.index()];
+        Register { index: self.allocation.variable(variable), ty }
+    }
+
+    pub fn place(&mut self, address: Address) -> Place {
+        let area = match address.memory {
+            Memory::Buffer(n) => n as usize,
+            Memory::Shared(n) => self.kernel.buffers.len() + n as usize,
+            Memory::Private(n) => self.kernel.buffers.len() + self.kernel.shared.len() + n as usize,
+        };
+        self.granules[area] = self.granules[area].min(address.ty.size_bytes());
+        Place { area, ty: address.ty, index: self.value(address.index), site: address.site }
+    }
+
+    fn access(&mut self, values: &[Value], at: Address, guard: Option<Value>) -> Box<Access> {
+        Box::new(Access {
+            place: self.place(at),
+            values: values.iter().map(|value| self.value(*value)).collect(),
+            guard: guard.map(|guard| self.value(guard)),
+        })
+    }
+
+    fn block(&mut self, block: &[Statement]) -> Result<Vec<Step>> {
+        block.iter().filter_map(|statement| self.step(statement).transpose()).collect()
+    }
+
+    /// `None` if the choice of registers leaves nothing to do.
+    fn step(&mut self, statement: &Statement) -> Result<Option<Step>> {
+        let unsupported = |compiler: &Self| Error::Unsupported {
+            device: compiler.device.into(),
+            what: format!("{statement:?}, which kernel `{}` uses", compiler.kernel.name),
+        };
+        Ok(Some(match *statement {
+            Statement::Let(value, op) => {
+                let to = self.value(value);
+                match op {
+                    Op::Literal(_) | Op::Argument(_) | Op::LocalId | Op::GroupId(_) => {
+                        return Ok(None);
+                    }
+                    Op::Bitcast(_) | Op::Assume(..) => return Ok(None),
+                    Op::Read(variable) => match self.variable(variable) {
+                        from if from.index == to.index => return Ok(None),
+                        from => Step::Copy { to, from },
+                    },
+                    Op::Select(condition, a, b) => {
+                        Step::Select { to, from: [condition, a, b].map(|it| self.value(it)) }
+                    }
+                    _ => {
+                        Step::Compute(Compute::new(self, to, op).ok_or_else(|| unsupported(self))?)
+                    }
+                }
+            }
+            Statement::Assign(variable, value) => {
+                let nth = self.assignments[variable.index()];
+                self.assignments[variable.index()] += 1;
+                let scope = match (self.allocation.is_scoped(variable), nth) {
+                    (false, _) => Scope::WorkGroup,
+                    (true, 0) => Scope::Opens,
+                    (true, _) => Scope::Open,
+                };
+                let (to, from) = (self.variable(variable), self.value(value));
+                if to.index == from.index {
+                    return Ok(None);
+                }
+                let consumes = self.allocation.consumes(variable, nth);
+                Step::Assign(Assign { to, from, scope, consumes })
+            }
+            Statement::Load { ref results, from, guard } => {
+                Step::Load(self.access(results, from, guard))
+            }
+            Statement::Store { ref values, to, guard } => {
+                Step::Store(self.access(values, to, guard))
+            }
+            Statement::Atomic { result, op, at, operand } => {
+                let atomic = Atomic::new(self, result, op, at, operand);
+                Step::Atomic(Box::new(atomic.ok_or_else(|| unsupported(self))?))
+            }
+            Statement::If { condition, ref then, ref otherwise, .. } => Step::If {
+                condition: self.value(condition),
+                then: self.block(then)?.into(),
+                otherwise: self.block(otherwise)?.into(),
+            },
+            Statement::Loop(ref body) => Step::Loop(self.block(body)?.into()),
+            Statement::Break => Step::Break,
+            Statement::Continue => Step::Continue,
+            Statement::Return => Step::Return,
+            Statement::Barrier { global, site } => Step::Barrier { global, site },
+            Statement::SubGroupBarrier(site) => Step::SubGroupBarrier(site),
+            Statement::Shuffle { result, value, lane, site } => {
+                let [to, from, lane] = [result, value, lane].map(|it| self.value(it));
+                Step::Shuffle(Shuffle { to, from, lane, site })
+            }
+            Statement::AsyncCopy { to, from, bytes } => {
+                let (to, from, bytes) = (self.place(to), self.place(from), self.value(bytes));
+                Step::AsyncCopy(Box::new(AsyncCopy { to, from, bytes }))
+            }
+            Statement::AsyncCommit => Step::AsyncCommit,
+            Statement::AsyncWait(batches) => Step::AsyncWait(batches),
+            Statement::Matrix(op) => Step::Fragment(Box::new(FragmentStep::new(self, op))),
+            Statement::TileProduct(ref tile) => Step::Tile(Box::new(Tile::new(self, tile))),
+            Statement::Bulk(_) => return Err(unsupported(self)),
+        }))
+    }
+}

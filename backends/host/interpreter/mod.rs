@@ -1,0 +1,202 @@
+//! Runs a kernel one work-group at a time, and each operation over the whole work-group at once.
+//!
+//! A register holds one primitive for each work-item (a lane), and a [`Mask`] says which lanes the
+//! control flow has brought to the current step. So the cost of interpreting is paid once for the
+//! work-group, the arithmetic is vector loops, and a barrier is nothing at all.
+//!
+//! Most indices and conditions need no loop either. A register remembers when its lanes are all
+//! equal, evenly spaced, or true on one run ([`Shape`]), and then an addition, a bounds check or a
+//! branch takes constant time and a load is a block copy. Shapes are found as the kernel runs, so
+//! they also cover what no analysis could prove, such as a guard that fails only at the edge.
+
+mod access;
+mod arithmetic;
+mod async_copy;
+mod checker;
+mod code;
+mod fragments;
+mod liveness;
+mod mask;
+mod registers;
+mod shortcuts;
+mod sub_group;
+mod tile;
+
+use access::Area;
+use async_copy::Copies;
+use checker::Checker;
+pub use code::Code;
+use code::Step;
+pub use mask::MAX_GROUP_SIZE;
+use mask::Mask;
+use registers::{Registers, Shape};
+
+use crate::ir::Site;
+use crate::{Error, Result};
+
+/// An allocation that a launch is given.
+#[derive(Clone, Copy)]
+pub struct Binding {
+    pub start: *mut u8,
+    pub bytes: usize,
+    /// Whether it takes a kernel's own fault reports, which race by design.
+    pub is_status: bool,
+}
+
+/// Why a work-group stopped.
+struct Fault {
+    site: Site,
+    reason: String,
+}
+
+type Outcome<T = ()> = Result<T, Box<Fault>>;
+
+#[cold]
+fn fault<T>(site: Site, reason: String) -> Outcome<T> {
+    Err(Box::new(Fault { site, reason }))
+}
+
+/// One thread's state for one launch.
+pub struct Machine<'a> {
+    code: &'a Code,
+    registers: Registers,
+    /// The buffers, then the shared arrays, then the private arrays.
+    areas: Vec<Area>,
+    active: Mask,
+    /// Where each lane of an irregular access goes.
+    offsets: Vec<usize>,
+    copies: Copies,
+    /// The elements of each fragment, by sub-group and then by row.
+    fragments: Vec<Vec<f64>>,
+    checker: Option<Box<Checker>>,
+}
+
+/// The lanes that have left the body of the innermost loop.
+#[derive(Default)]
+struct Exits {
+    broken: Mask,
+    continued: Mask,
+}
+
+impl<'a> Machine<'a> {
+    /// # Safety
+    ///
+    /// During each call of [`Machine::run`], the buffers must be alive and aligned to 16 bytes, and
+    /// only other machines of the same launch may write what it reads or touch what it writes.
+    pub unsafe fn new(code: &'a Code, buffers: &[Binding], scalars: &[u64], check: bool) -> Self {
+        let registers = Registers::new(code, scalars);
+        let areas = Area::all(code, buffers, registers.arrays());
+        Self {
+            code,
+            checker: check.then(|| Box::new(Checker::new(code, &areas))),
+            registers,
+            areas,
+            active: Mask::default(),
+            offsets: Vec::new(),
+            copies: Copies::default(),
+            fragments: code.fragments.iter().map(|ty| fragments::storage(code, ty)).collect(),
+        }
+    }
+
+    /// Runs the work-group at these coordinates.
+    pub fn run(&mut self, group: [u64; 3]) -> Result<()> {
+        self.registers.set_group(group);
+        self.active = Mask::dense(0..self.code.group_size);
+        self.copies.clear();
+        if let Some(checker) = &mut self.checker {
+            checker.begin_group();
+        }
+        self.block(&self.code.body, &mut Exits::default()).map_err(|fault| Error::KernelFault {
+            kernel: self.code.name.clone(),
+            location: fault.site,
+            reason: format!("{} (in work-group {group:?})", fault.reason),
+        })
+    }
+
+    /// Runs steps while any lane is active. The lanes that reach the end stay active.
+    fn block(&mut self, steps: &[Step], exits: &mut Exits) -> Outcome {
+        for step in steps {
+            match step {
+                Step::Compute(compute) => self.registers.compute(compute, &self.active),
+                Step::Select { to, from } => self.registers.select(*to, *from, &self.active),
+                Step::Copy { to, from } => self.registers.copy(*to, *from, &self.active),
+                Step::Assign(assign) => self.registers.assign(assign, &self.active),
+                Step::Load(load) => self.load(load)?,
+                Step::Store(store) => self.store(store)?,
+                Step::Atomic(atomic) => self.atomic(atomic)?,
+                Step::If { condition, then, otherwise } => {
+                    match self.registers.shape(*condition) {
+                        Shape::Uniform(0) if otherwise.is_empty() => continue,
+                        Shape::Uniform(0) => self.block(otherwise, exits)?,
+                        Shape::Uniform(_) => self.block(then, exits)?,
+                        _ => {
+                            let taken = self.registers.filter(*condition, &self.active);
+                            self.diverge(taken, [then, otherwise], exits)?;
+                        }
+                    }
+                    if self.active.is_empty() {
+                        break;
+                    }
+                }
+                Step::Loop(body) => {
+                    self.repeat(body)?;
+                    if self.active.is_empty() {
+                        break;
+                    }
+                }
+                Step::Break => return self.leave(&mut exits.broken),
+                Step::Continue => return self.leave(&mut exits.continued),
+                Step::Return => return self.leave(&mut Mask::default()),
+                Step::Barrier { global, site } => self.barrier(*global, site)?,
+                Step::SubGroupBarrier(site) => self.sub_group_barrier(site)?,
+                Step::Shuffle(shuffle) => self.shuffle(shuffle)?,
+                Step::AsyncCopy(copy) => self.start_copy(copy)?,
+                Step::AsyncCommit => self.copies.commit(&self.active),
+                Step::AsyncWait(batches) => self.finish_copies(*batches)?,
+                Step::Fragment(step) => self.fragment(step)?,
+                Step::Tile(tile) => self.tile_product(tile)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn diverge(&mut self, taken: Mask, branches: [&[Step]; 2], exits: &mut Exits) -> Outcome {
+        let others = self.active.without(&taken);
+        let mut rejoined = Mask::default();
+        for (lanes, branch) in [taken, others].into_iter().zip(branches) {
+            self.active = lanes;
+            if !self.active.is_empty() {
+                self.block(branch, exits)?;
+            }
+            rejoined.absorb(&mut self.active);
+        }
+        self.active = rejoined;
+        Ok(())
+    }
+
+    fn repeat(&mut self, body: &[Step]) -> Outcome {
+        let mut exits = Exits::default();
+        while !self.active.is_empty() {
+            self.block(body, &mut exits)?;
+            self.active.absorb(&mut exits.continued);
+        }
+        self.active = exits.broken;
+        Ok(())
+    }
+
+    fn leave(&mut self, to: &mut Mask) -> Outcome {
+        to.absorb(&mut self.active);
+        Ok(())
+    }
+
+    fn barrier(&mut self, global: bool, site: Site) -> Outcome {
+        let Some(checker) = &mut self.checker else { return Ok(()) };
+        let (arrived, size) = (self.active.count(), self.code.group_size);
+        if arrived < size {
+            let reason = format!("divergent barrier: only {arrived} of {size} work-items reach it");
+            return fault(site, reason);
+        }
+        checker.barrier(global);
+        Ok(())
+    }
+}

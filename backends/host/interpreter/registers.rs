@@ -1,0 +1,364 @@
+//! The register file of a work-group.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use pulp::Arch;
+
+use super::code::Code;
+use super::mask::Mask;
+use crate::ScalarType;
+use crate::ir::Op;
+
+/// Vector loops take this many lanes at a time, and each register has room for whole chunks.
+pub const CHUNK: usize = 16;
+/// One for each operand of an operation.
+const TEMPORARIES: usize = 3;
+
+/// A register, and the type of what it holds at this point of the code.
+#[derive(Clone, Copy)]
+pub struct Register {
+    pub index: u32,
+    pub ty: ScalarType,
+}
+
+impl Register {
+    /// Whether its lanes are `u64` rather than `u32`.
+    #[inline]
+    pub fn is_wide(self) -> bool {
+        self.ty.size_bytes() == 8
+    }
+}
+
+/// How a register's contents are kept. It describes only the lanes that may still read them.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Uniform(u64),
+    /// Lane `l` holds `base + l * step`, wrapped to the width of the type.
+    Ramp {
+        base: u64,
+        step: u64,
+    },
+    /// The lanes `start..end` hold true, and the others false.
+    Run {
+        start: usize,
+        end: usize,
+    },
+    /// Each lane is in the register's storage.
+    Lanes,
+}
+
+/// The zero-extended bits of one lane.
+pub trait Lane: Copy + Default + Into<u64> + 'static {
+    fn wrap(bits: u64) -> Self;
+}
+
+impl Lane for u32 {
+    #[inline(always)]
+    fn wrap(bits: u64) -> Self {
+        bits as u32
+    }
+}
+
+impl Lane for u64 {
+    #[inline(always)]
+    fn wrap(bits: u64) -> Self {
+        bits
+    }
+}
+
+/// The chunks of an operand: `step` bytes apart, which is 0 if one chunk serves for all.
+#[derive(Clone, Copy)]
+pub struct Chunks {
+    pub first: *const u8,
+    pub step: usize,
+}
+
+/// `variable = value`, for the active lanes.
+pub struct Assign {
+    pub to: Register,
+    pub from: Register,
+    pub scope: Scope,
+    /// Whether nothing reads `from` afterwards.
+    pub consumes: bool,
+}
+
+/// Which lanes may read a variable after an assignment.
+pub enum Scope {
+    /// Those that are active now.
+    Opens,
+    /// Those that were active when its scope opened.
+    Open,
+    WorkGroup,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    shape: Shape,
+    /// Room for a `u64` for each lane. It is null for a preset, which is never written.
+    storage: *mut u8,
+    /// For a variable, how many lanes were active when its scope opened.
+    readers: usize,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+thread_local! {
+    /// What the thread's last launch used, so that the next one need not allocate.
+    static SPARE: Cell<(Vec<Line>, Vec<Slot>)> = const { Cell::new((Vec::new(), Vec::new())) };
+}
+
+pub struct Registers {
+    pub arch: Arch,
+    group_size: usize,
+    slots: Vec<Slot>,
+    temporaries: [*mut u8; TEMPORARIES],
+    arrays: *mut u8,
+    /// What all the pointers point into.
+    arena: Vec<Line>,
+}
+
+impl Drop for Registers {
+    fn drop(&mut self) {
+        const KEPT_BYTES: usize = 16 << 20;
+        if size_of_val(&self.arena[..]) <= KEPT_BYTES {
+            SPARE.set((std::mem::take(&mut self.arena), std::mem::take(&mut self.slots)));
+        }
+    }
+}
+
+/// Calls a generic method with the lane type of a register.
+macro_rules! by_width {
+    ($register:expr, $this:ident.$method:ident($($argument:expr),*)) => {
+        if $register.is_wide() {
+            $this.$method::<u64>($($argument),*)
+        } else {
+            $this.$method::<u32>($($argument),*)
+        }
+    };
+}
+pub(super) use by_width;
+
+impl Registers {
+    pub fn new(code: &Code, scalars: &[u64]) -> Self {
+        // The odd line keeps registers from falling into the same sets of the cache.
+        let pitch = code.group_size.next_multiple_of(CHUNK) * 8 + size_of::<Line>();
+        let register_bytes = (TEMPORARIES + code.registers) * pitch;
+        let lines = (register_bytes + code.array_bytes).div_ceil(size_of::<Line>());
+        let (mut arena, mut slots) = SPARE.take();
+        arena.resize(lines.max(arena.len()), Line([0; 64]));
+        let start = arena.as_mut_ptr().cast::<u8>();
+
+        slots.clear();
+        slots.extend(code.presets.iter().map(|op| {
+            let shape = match *op {
+                Op::Literal(bits) => Shape::Uniform(bits),
+                Op::Argument(index) => Shape::Uniform(scalars[index as usize]),
+                Op::LocalId => Shape::Ramp { base: 0, step: 1 },
+                _ => Shape::Uniform(0),
+            };
+            Slot { shape, storage: std::ptr::null_mut(), readers: 0 }
+        }));
+        slots.extend((TEMPORARIES..TEMPORARIES + code.registers).map(|index| Slot {
+            shape: Shape::Uniform(0),
+            storage: start.wrapping_add(index * pitch),
+            readers: 0,
+        }));
+        Self {
+            arch: Arch::new(),
+            group_size: code.group_size,
+            slots,
+            temporaries: std::array::from_fn(|index| start.wrapping_add(index * pitch)),
+            arrays: start.wrapping_add(register_bytes),
+            arena,
+        }
+    }
+
+    /// Room for the shared and private arrays.
+    pub fn arrays(&self) -> *mut u8 {
+        self.arrays
+    }
+
+    pub fn set_group(&mut self, group: [u64; 3]) {
+        for (slot, id) in self.slots.iter_mut().zip(group) {
+            slot.shape = Shape::Uniform(id);
+        }
+    }
+
+    #[inline(always)]
+    pub fn shape(&self, register: Register) -> Shape {
+        self.slots[register.index as usize].shape
+    }
+
+    #[inline(always)]
+    pub fn set_shape(&mut self, register: Register, shape: Shape) {
+        self.slots[register.index as usize].shape = shape;
+    }
+
+    /// Gives a register the shape `Lanes`, and returns its storage for the caller to fill.
+    #[inline(always)]
+    pub fn output<L: Lane>(&mut self, register: Register) -> *mut L {
+        let slot = &mut self.slots[register.index as usize];
+        slot.shape = Shape::Lanes;
+        slot.storage.cast()
+    }
+
+    /// The lanes of a result, to be filled.
+    #[inline]
+    pub fn lanes_mut<L: Lane>(&mut self, register: Register) -> &mut [L] {
+        // SAFETY: a result is never a preset, so it has initialised storage for every lane.
+        unsafe { std::slice::from_raw_parts_mut(self.output(register), self.group_size) }
+    }
+
+    /// One lane of a register.
+    #[inline]
+    pub fn get(&self, register: Register, lane: usize) -> u64 {
+        assert!(lane < self.group_size);
+        let slot = &self.slots[register.index as usize];
+        match slot.shape {
+            Shape::Uniform(bits) => bits,
+            Shape::Ramp { base, step } => {
+                base.wrapping_add(step.wrapping_mul(lane as u64)) & register.ty.mask()
+            }
+            Shape::Run { start, end } => (start..end).contains(&lane).into(),
+            // SAFETY: a register of this shape has initialised storage for every lane.
+            Shape::Lanes if register.is_wide() => unsafe { *slot.storage.cast::<u64>().add(lane) },
+            // SAFETY: as above.
+            Shape::Lanes => unsafe { *slot.storage.cast::<u32>().add(lane) }.into(),
+        }
+    }
+
+    /// Writes some lanes of `from` to the same lanes of `to`, the storage of another register.
+    fn spell_out<L: Lane>(&self, from: Slot, lanes: Range<usize>, to: *mut u8) {
+        assert!(lanes.end <= self.group_size.next_multiple_of(CHUNK));
+        let first = lanes.start;
+        // SAFETY: all storage has room for whole chunks, and no reference to it is alive.
+        let to = unsafe { std::slice::from_raw_parts_mut(to.cast::<L>().add(first), lanes.len()) };
+        self.arch.dispatch(
+            #[inline(always)]
+            move || match from.shape {
+                Shape::Uniform(bits) => to.fill(L::wrap(bits)),
+                Shape::Ramp { base, step } => {
+                    let mut bits = base.wrapping_add(step.wrapping_mul(first as u64));
+                    for to in to {
+                        *to = L::wrap(bits);
+                        bits = bits.wrapping_add(step);
+                    }
+                }
+                Shape::Run { start, end } => {
+                    let [start, end] =
+                        [start, end].map(|it| it.saturating_sub(first).min(to.len()));
+                    to.fill(L::wrap(0));
+                    to[start..end.max(start)].fill(L::wrap(1));
+                }
+                // SAFETY: the two are the storage of different registers, and equally long.
+                Shape::Lanes => unsafe {
+                    let from = from.storage.cast::<L>().add(first);
+                    to.as_mut_ptr().copy_from_nonoverlapping(from, to.len());
+                },
+            },
+        );
+    }
+
+    /// The storage of an operand, in which these lanes are valid: its own, or else a temporary.
+    #[inline(always)]
+    pub fn input<L: Lane>(
+        &self,
+        from: Register,
+        lanes: Range<usize>,
+        temporary: usize,
+    ) -> *const L {
+        let slot = &self.slots[from.index as usize];
+        match slot.shape {
+            Shape::Lanes if from.is_wide() == (size_of::<L>() == 8) => return slot.storage.cast(),
+            Shape::Lanes => self.convert::<L>(from, lanes, temporary),
+            _ => self.spell_out::<L>(*slot, lanes, self.temporaries[temporary]),
+        }
+        self.temporaries[temporary].cast()
+    }
+
+    /// Changes the width of lanes, as the amount of a 64-bit shift needs.
+    fn convert<L: Lane>(&self, from: Register, lanes: Range<usize>, temporary: usize) {
+        for lane in lanes.start..lanes.end.min(self.group_size) {
+            let to = self.temporaries[temporary].cast::<L>();
+            // SAFETY: a temporary has room for every lane.
+            unsafe { to.add(lane).write(L::wrap(self.get(from, lane))) };
+        }
+    }
+
+    /// An operand of a vector loop over `lanes`, which are whole chunks.
+    #[inline(always)]
+    pub fn chunks<L: Lane>(&self, from: Register, lanes: Range<usize>, temporary: usize) -> Chunks {
+        if let Shape::Uniform(bits) = self.shape(from) {
+            let first = self.temporaries[temporary];
+            // SAFETY: a temporary is aligned, and has room for at least one chunk.
+            unsafe { first.cast::<[L; CHUNK]>().write([L::wrap(bits); CHUNK]) };
+            return Chunks { first, step: 0 };
+        }
+        let first = self.input::<L>(from, lanes.clone(), temporary).wrapping_add(lanes.start);
+        Chunks { first: first.cast(), step: size_of::<[L; CHUNK]>() }
+    }
+
+    /// The active lanes in which a condition holds.
+    #[inline]
+    pub fn filter(&self, condition: Register, active: &Mask) -> Mask {
+        match self.shape(condition) {
+            Shape::Uniform(0) => Mask::default(),
+            Shape::Uniform(_) => active.clone(),
+            Shape::Run { start, end } => active.within(start..end),
+            _ => {
+                let hull = active.hull();
+                let flags = self.input::<u32>(condition, hull.clone(), 0).wrapping_add(hull.start);
+                // SAFETY: `input` made these lanes valid, and nothing writes them meanwhile.
+                active.flagged(unsafe { std::slice::from_raw_parts(flags, hull.len()) })
+            }
+        }
+    }
+
+    /// Copies to a different register, whose inactive lanes do not matter.
+    #[inline]
+    pub fn copy(&mut self, to: Register, from: Register, active: &Mask) {
+        let source = self.slots[from.index as usize];
+        self.set_shape(to, source.shape);
+        if let Shape::Lanes = source.shape {
+            let storage = self.slots[to.index as usize].storage;
+            by_width!(to, self.spell_out(source, active.hull(), storage));
+        }
+    }
+
+    #[inline]
+    pub fn assign(&mut self, assign: &Assign, active: &Mask) {
+        let (to, from) = (assign.to.index as usize, assign.from.index as usize);
+        match assign.scope {
+            Scope::Opens => self.slots[to].readers = active.count(),
+            Scope::WorkGroup => self.slots[to].readers = self.group_size,
+            Scope::Open => {}
+        }
+        if self.slots[to].readers != active.count() {
+            by_width!(assign.to, self.merge(assign.to, assign.from, active));
+        } else if assign.consumes {
+            let Slot { shape, storage, .. } = self.slots[from];
+            self.slots[from].storage = std::mem::replace(&mut self.slots[to].storage, storage);
+            self.slots[to].shape = shape;
+        } else {
+            self.copy(assign.to, assign.from, active);
+        }
+    }
+
+    /// Copies the active lanes, and keeps the others.
+    fn merge<L: Lane>(&mut self, to: Register, from: Register, active: &Mask) {
+        let old = self.slots[to.index as usize];
+        if !matches!(old.shape, Shape::Lanes) {
+            self.spell_out::<L>(old, 0..self.group_size, old.storage);
+        }
+        let to = self.output::<L>(to);
+        if active.is_dense() {
+            return self.spell_out::<L>(self.slots[from.index as usize], active.hull(), to.cast());
+        }
+        let from = self.input::<L>(from, active.hull(), 0);
+        // SAFETY: both have room for every lane.
+        active.lanes().for_each(|lane| unsafe { *to.add(lane) = *from.add(lane) });
+    }
+}

@@ -1,0 +1,140 @@
+//! The product of two whole tiles, by the `gemm` crate on the work-group's own thread.
+
+use num_complex::Complex;
+
+use super::access::{Place, out_of_bounds};
+use super::checker::Touch;
+use super::code::Compiler;
+use super::registers::Register;
+use super::{Machine, Outcome};
+use crate::ScalarType;
+use crate::ir::TileProduct;
+
+pub struct Tile {
+    complex: bool,
+    result: Place,
+    result_strides: [u64; 2],
+    /// The left and the right operand: start, strides, and whether it is conjugated.
+    operands: [(Place, [Register; 2], bool); 2],
+    extent: [Register; 3],
+}
+
+impl Tile {
+    pub fn new(compiler: &mut Compiler<'_>, tile: &TileProduct) -> Self {
+        Self {
+            complex: tile.complex,
+            result: compiler.place(tile.result),
+            result_strides: tile.result_strides.map(u64::from),
+            operands: [tile.left, tile.right].map(|operand| {
+                let strides = operand.strides.map(|stride| compiler.value(stride));
+                (compiler.place(operand.start), strides, operand.conjugate)
+            }),
+            extent: tile.extent.map(|extent| compiler.value(extent)),
+        }
+    }
+}
+
+/// A matrix that lies inside its memory, with strides in elements.
+struct Checked {
+    start: *mut u8,
+    strides: [isize; 2],
+}
+
+impl Machine<'_> {
+    pub(super) fn tile_product(&mut self, tile: &Tile) -> Outcome {
+        self.barrier(false, tile.result.site)?;
+        let lane = self.active.hull().start;
+        let [m, n, k] = tile.extent.map(|extent| self.registers.get(extent, lane));
+        if m > 0 && n > 0 {
+            let [(left, a), (right, b)] = tile
+                .operands
+                .map(|(place, strides, _)| (place, strides.map(|it| self.registers.get(it, lane))));
+            let matrices = [
+                self.matrix(tile, &tile.result, [m, n], tile.result_strides, Touch::Write)?,
+                self.matrix(tile, &left, [m, k], a, Touch::Read)?,
+                self.matrix(tile, &right, [k, n], b, Touch::Read)?,
+            ];
+            let multiply = match (tile.result.ty, tile.complex) {
+                (ScalarType::F32, false) => multiply::<f32, f32>,
+                (ScalarType::F32, true) => multiply::<f32, Complex<f32>>,
+                (_, false) => multiply::<f64, f64>,
+                (_, true) => multiply::<f64, Complex<f64>>,
+            };
+            let conjugate = tile.operands.map(|(.., conjugate)| conjugate);
+            // SAFETY: `matrix` checked all three, and the result is this thread's shared array.
+            unsafe { multiply(matrices, [m, n, k].map(|it| it as usize), conjugate) };
+        }
+        self.barrier(false, tile.result.site)
+    }
+
+    fn matrix(
+        &mut self,
+        tile: &Tile,
+        place: &Place,
+        extent: [u64; 2],
+        strides: [u64; 2],
+        touch: Touch,
+    ) -> Outcome<Checked> {
+        let (area, lane) = (self.areas[place.area], self.active.hull().start);
+        if extent.contains(&0) {
+            return Ok(Checked { start: area.start, strides: [1; 2] });
+        }
+        let (first, parts) = (self.registers.get(place.index, lane), 1 + u64::from(tile.complex));
+        let index = |row: u64, col: u64| {
+            let element =
+                row.saturating_mul(strides[0]).saturating_add(col.saturating_mul(strides[1]));
+            first.saturating_add(element.saturating_mul(parts))
+        };
+        let last = index(extent[0] - 1, extent[1] - 1).saturating_add(parts - 1);
+        if last >= (area.bytes / place.ty.size_bytes()) as u64 {
+            return out_of_bounds(place, &area, last, touch);
+        }
+        if self.checker.as_ref().is_some_and(|checker| checker.watches(place)) {
+            for (row, col) in (0..extent[0]).flat_map(|row| (0..extent[1]).map(move |it| (row, it)))
+            {
+                self.admit(place, lane, (index(row, col), parts as usize), touch)?;
+            }
+        }
+        Ok(Checked {
+            start: area.start.wrapping_add(first as usize * place.ty.size_bytes()),
+            // The stride of a single row or column may be anything.
+            strides: [0, 1].map(|axis| strides[axis].min(area.bytes as u64) as isize),
+        })
+    }
+}
+
+/// Sets the first matrix to the product of the others. `T` is `R` or `Complex<R>`.
+///
+/// # Safety
+///
+/// The matrices must have these extents, and nothing else may write them or read the first.
+unsafe fn multiply<R: From<u8>, T: From<R> + 'static>(
+    [to, left, right]: [Checked; 3],
+    [m, n, k]: [usize; 3],
+    conjugate: [bool; 2],
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        gemm::gemm(
+            m,
+            n,
+            k,
+            to.start.cast::<T>(),
+            to.strides[1],
+            to.strides[0],
+            false,
+            left.start.cast(),
+            left.strides[1],
+            left.strides[0],
+            right.start.cast(),
+            right.strides[1],
+            right.strides[0],
+            R::from(0).into(),
+            R::from(1).into(),
+            false,
+            conjugate[0],
+            conjugate[1],
+            gemm::Parallelism::None,
+        );
+    }
+}

@@ -1,0 +1,80 @@
+//! Allocations of the host device, all of them ordinary memory.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::interpreter::Binding;
+use crate::MemoryInfo;
+use crate::backend::{MemoryApi, MemoryKind};
+
+/// A cache line.
+pub(super) const ALIGNMENT: usize = 64;
+
+pub struct Memory {
+    block: NonNull<u8>,
+    layout: Layout,
+    kind: MemoryKind,
+}
+
+// SAFETY: it owns its block, and gives out only raw pointers to it.
+unsafe impl Send for Memory {}
+// SAFETY: as above.
+unsafe impl Sync for Memory {}
+
+impl Memory {
+    pub(super) fn new(bytes: usize, kind: MemoryKind) -> Option<Self> {
+        // Aligning by hand lets the allocator give untouched zero pages.
+        let layout = Layout::array::<u8>(bytes.checked_add(ALIGNMENT)?).ok()?;
+        // SAFETY: the layout is not empty.
+        let block = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        Some(Self { block, layout, kind })
+    }
+
+    pub(super) fn start(&self) -> *mut u8 {
+        self.block.as_ptr().map_addr(|address| address.next_multiple_of(ALIGNMENT))
+    }
+
+    pub(super) fn binding(&self) -> Binding {
+        Binding {
+            start: self.start(),
+            bytes: self.layout.size() - ALIGNMENT,
+            is_status: self.kind == MemoryKind::Status,
+        }
+    }
+}
+
+impl MemoryApi for Memory {
+    fn host_pointer(&self) -> Option<*mut u8> {
+        Some(self.start())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated the block with this layout.
+        unsafe { alloc::dealloc(self.block.as_ptr(), self.layout) }
+    }
+}
+
+/// The memory that this process may have, within its control group. Page cache counts as free.
+pub fn system_memory() -> MemoryInfo {
+    let Ok(mut system) = System::new() else { return MemoryInfo::default() };
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let (total, available) = (system.total_memory(), system.available_memory());
+    if total == 0 {
+        return MemoryInfo::default();
+    }
+    let own_group = sysinfo::get_current_pid().ok().and_then(|pid| {
+        let refresh = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, refresh);
+        system.process(pid)?.cgroup_limits()
+    });
+    let group = own_group.or_else(|| system.cgroup_limits());
+    let (limit, used) = group.map_or((total, 0), |group| (group.total_memory, group.rss));
+    MemoryInfo {
+        total_bytes: Some(total.min(limit)),
+        free_bytes: Some(available.min(limit.saturating_sub(used))),
+    }
+}
