@@ -1,0 +1,178 @@
+//! The settings of a process, from its code and its environment.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+
+use super::registry;
+use super::selector::sealed::Choice;
+use super::selector::{DeviceChoice, Selector, canonical, parse_backend};
+use crate::backend::KernelCache;
+use crate::{Backend, Error, Result};
+
+/// What [`configure`] was last given.
+pub(super) static CONFIG: Mutex<Option<Config>> = Mutex::new(None);
+
+/// What the environment can set, and the process's default device, for [`configure`].
+///
+/// A variable that is set wins. If `COMPAT_BACKEND` or `COMPAT_DEVICE_SELECTOR` is, both
+/// [`Config::backends`] and [`Config::selector`] give way, and so does a default device that the
+/// variables exclude.
+///
+/// ```
+/// use compat::{Backend, Config};
+///
+/// compat::configure(Config::default().backends([Backend::Host]).no_cache())?;
+/// # compat::Result::Ok(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "a configuration does nothing until it is given to `configure`"]
+pub struct Config {
+    backends: Option<Vec<Backend>>,
+    selector: Option<String>,
+    check: bool,
+    cache: CacheDirectory,
+    dump_directory: Option<PathBuf>,
+    default_device: Option<Choice>,
+}
+
+#[derive(Clone, Debug, Default)]
+enum CacheDirectory {
+    #[default]
+    Standard,
+    At(PathBuf),
+    Off,
+}
+
+impl Config {
+    /// The backends to use, in order of preference, like `COMPAT_BACKEND`.
+    pub fn backends(self, backends: impl IntoIterator<Item = Backend>) -> Self {
+        Self { backends: Some(backends.into_iter().collect()), ..self }
+    }
+
+    /// The devices to list, like `COMPAT_DEVICE_SELECTOR`.
+    pub fn selector(self, selector: impl Into<String>) -> Self {
+        Self { selector: Some(selector.into()), ..self }
+    }
+
+    /// Whether the host device checks every kernel, like `COMPAT_CHECK`.
+    pub fn check(self, check: bool) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Where compiled kernels are kept, like `COMPAT_CACHE_DIR`.
+    pub fn cache_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { cache: CacheDirectory::At(directory.into()), ..self }
+    }
+
+    /// Keeps no compiled kernels on disk, like `COMPAT_CACHE_DIR=off`.
+    pub fn no_cache(self) -> Self {
+        Self { cache: CacheDirectory::Off, ..self }
+    }
+
+    /// Where each generated kernel's source is written, like `COMPAT_DUMP_DIR`.
+    pub fn dump_dir(self, directory: impl Into<PathBuf>) -> Self {
+        Self { dump_directory: Some(directory.into()), ..self }
+    }
+
+    /// The device that every thread starts with, in place of device 0.
+    pub fn default_device(self, device: impl DeviceChoice) -> Self {
+        Self { default_device: Some(device.choice()), ..self }
+    }
+}
+
+/// Sets the process's configuration. It is an error once the devices have been listed, which the
+/// first call that needs a device does.
+pub fn configure(config: Config) -> Result<()> {
+    let mut slot = CONFIG.lock();
+    if registry::is_loaded() {
+        let reason = "the devices are already listed; call it before any other function".into();
+        return Err(Error::InvalidConfig { setting: "configure".into(), reason });
+    }
+    Settings::new(config.clone())?;
+    *slot = Some(config);
+    Ok(())
+}
+
+/// A configuration with the environment applied.
+pub(super) struct Settings {
+    pub backends: Option<Vec<Backend>>,
+    pub selector: Option<Selector>,
+    /// Whether the environment, rather than the program, chose the two above.
+    pub from_environment: bool,
+    pub check: bool,
+    pub cache: KernelCache,
+    pub default_device: Option<Choice>,
+}
+
+impl Settings {
+    pub fn current() -> Result<Self> {
+        Self::new(CONFIG.lock().clone().unwrap_or_default())
+    }
+
+    pub fn new(config: Config) -> Result<Self> {
+        let selector = |text: Option<String>, setting| {
+            text.map(|text| Selector::parse(&text, setting)).transpose()
+        };
+        let configured = (config.backends, selector(config.selector, "Config::selector")?);
+        if let Some(Choice::Selector(text)) = &config.default_device {
+            Selector::parse(text, "Config::default_device")?;
+        }
+        const SELECTOR: &str = "COMPAT_DEVICE_SELECTOR";
+        let set = (parsed("COMPAT_BACKEND", parse_backends)?, selector(word(SELECTOR), SELECTOR)?);
+        let from_environment = set.0.is_some() || set.1.is_some();
+        let (backends, selector) = if from_environment { set } else { configured };
+
+        const CACHE: &str = "COMPAT_CACHE_DIR";
+        let cache = match path(CACHE) {
+            Some(_) if word(CACHE).is_some_and(|word| word == "off") => CacheDirectory::Off,
+            Some(directory) => CacheDirectory::At(directory),
+            None => config.cache,
+        };
+        let directory = match cache {
+            CacheDirectory::Standard => dirs::cache_dir().map(|base| base.join("compat")),
+            CacheDirectory::At(directory) => Some(directory),
+            CacheDirectory::Off => None,
+        };
+        let dump_directory = path("COMPAT_DUMP_DIR").or(config.dump_directory);
+        Ok(Self {
+            backends,
+            selector,
+            from_environment,
+            check: parsed("COMPAT_CHECK", parse_switch)?.unwrap_or(config.check),
+            cache: KernelCache { directory, dump_directory },
+            default_device: config.default_device,
+        })
+    }
+}
+
+/// A variable in lower case with no spaces; `None` if that leaves nothing.
+fn word(name: &str) -> Option<String> {
+    Some(canonical(&env::var_os(name)?.to_string_lossy())).filter(|word| !word.is_empty())
+}
+
+/// A variable that names a directory, whose case and inner spaces matter.
+fn path(name: &str) -> Option<PathBuf> {
+    let value = env::var_os(name)?;
+    let trimmed = value.to_str().map(|text| OsString::from(text.trim())).unwrap_or(value);
+    (!trimmed.is_empty()).then(|| trimmed.into())
+}
+
+fn parsed<T>(name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+    let value = word(name).map(|word| parse(&word)).transpose();
+    value.map_err(|reason| Error::InvalidConfig { setting: name.into(), reason })
+}
+
+fn parse_backends(list: &str) -> Result<Vec<Backend>, String> {
+    list.trim_matches(',').split(',').map(parse_backend).collect()
+}
+
+fn parse_switch(word: &str) -> Result<bool, String> {
+    match word {
+        "1" | "true" | "on" | "yes" => Ok(true),
+        "0" | "false" | "off" | "no" => Ok(false),
+        _ => Err(format!("`{word}` is neither 1 nor 0")),
+    }
+}

@@ -1,0 +1,163 @@
+//! The completion of a piece of work.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll, Waker};
+use std::thread;
+use std::time::Duration;
+
+use super::hazards::Dependency;
+use super::lane::Lane;
+use crate::backend::MarkerApi;
+use crate::backends::AnyMarker;
+use crate::{Error, Result};
+
+/// A launch or a copy that may still be running. It can be waited for, polled or awaited.
+///
+/// Borrows already order all work, so most events can be dropped unused; they cost nothing then.
+/// An in-order queue learns of progress only when asked, so there an event may not count as
+/// complete until the work enqueued before the first question about it is complete too.
+#[derive(Clone)]
+pub struct Event {
+    lane: Arc<Lane>,
+    number: u64,
+    /// Timed markers before and after the work.
+    times: Option<Arc<[AnyMarker; 2]>>,
+}
+
+impl Event {
+    pub(super) fn new(lane: Arc<Lane>, number: u64, times: Option<Arc<[AnyMarker; 2]>>) -> Self {
+        Self { lane, number, times }
+    }
+
+    pub(super) fn dependency(&self) -> Dependency {
+        Dependency { lane: self.lane.clone(), number: self.number, passes_errors: true }
+    }
+
+    /// Waits for the work, and reports its error or that of earlier work that it depends on.
+    pub fn wait(&self) -> Result<()> {
+        self.wait_quietly()?;
+        self.lane.report()
+    }
+
+    /// Waits for the work, and leaves its errors for a later wait or read.
+    pub(super) fn wait_quietly(&self) -> Result<()> {
+        self.lane.wait(self.number)
+    }
+
+    /// Whether the work is complete. It leaves errors in the same way.
+    pub(super) fn poll_quietly(&self) -> Result<bool> {
+        self.lane.poll(self.number)
+    }
+
+    /// Whether the work is complete, without waiting. Complete work reports errors as in
+    /// [`Event::wait`].
+    pub fn is_complete(&self) -> Result<bool> {
+        Ok(self.poll_quietly()? && self.lane.report().map(|()| true)?)
+    }
+
+    /// Waits for the work, and returns the time that it took on the device.
+    ///
+    /// The event must come from a queue made by [`Device::create_profiling_queue`], outside any
+    /// [`Queue::sequence`].
+    ///
+    /// [`Device::create_profiling_queue`]: crate::Device::create_profiling_queue
+    /// [`Queue::sequence`]: crate::Queue::sequence
+    pub fn elapsed(&self) -> Result<Duration> {
+        let [start, end] = self.times.as_deref().ok_or_else(|| {
+            Error::InvalidArgument(
+                "the event was not timed; use a queue from `create_profiling_queue`, and inside a \
+                 `sequence` use the sequence's own event"
+                    .into(),
+            )
+        })?;
+        self.wait()?;
+        self.lane.health.watch(start.wait().and(end.wait()).and_then(|()| end.since(start)))
+    }
+
+    pub(super) fn poll(&self, context: &task::Context<'_>) -> Poll<Result<()>> {
+        if self.is_complete()? {
+            return Poll::Ready(Ok(()));
+        }
+        self.wake_when_complete(context.waker())?;
+        Poll::Pending
+    }
+
+    fn wake_when_complete(&self, waker: &Waker) -> Result<()> {
+        let mut watchers = self.lane.watchers.lock();
+        if !watchers.has_thread {
+            let lane = self.lane.clone();
+            let builder = thread::Builder::new().name("compat-waker".into());
+            builder.spawn(move || wake_watchers(&lane)).map_err(|error| Error::Driver {
+                operation: "starting a thread to wake a future",
+                message: error.to_string(),
+            })?;
+            watchers.has_thread = true;
+        }
+        let is_known =
+            |(number, known): &(u64, Waker)| *number == self.number && known.will_wake(waker);
+        if !watchers.waiting.iter().any(is_known) {
+            watchers.waiting.push((self.number, waker.clone()));
+        }
+        Ok(())
+    }
+}
+
+/// The futures that wait on a lane. One thread serves them, for as long as there are any.
+#[derive(Default)]
+pub(super) struct Watchers {
+    waiting: Vec<(u64, Waker)>,
+    has_thread: bool,
+}
+
+fn wake_watchers(lane: &Lane) {
+    loop {
+        let mut watchers = lane.watchers.lock();
+        let Some(first) = watchers.waiting.iter().map(|(number, _)| *number).min() else {
+            watchers.has_thread = false;
+            return;
+        };
+        drop(watchers);
+        let lost = lane.wait(first).is_err();
+        let is_due = |(number, _): &mut (u64, Waker)| lost || lane.has_completed(*number);
+        let due: Vec<_> = lane.watchers.lock().waiting.extract_if(.., is_due).collect();
+        due.into_iter().for_each(|(_, waker)| waker.wake());
+    }
+}
+
+impl PartialEq for Event {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.lane, &other.lane) && self.number == other.number
+    }
+}
+
+impl Eq for Event {}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Event").field("number", &self.number).finish_non_exhaustive()
+    }
+}
+
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = EventFuture;
+
+    fn into_future(self) -> EventFuture {
+        EventFuture(self)
+    }
+}
+
+/// An [`Event`] that is being awaited, on any executor.
+#[derive(Debug)]
+#[must_use = "futures do nothing unless they are polled"]
+pub struct EventFuture(Event);
+
+impl Future for EventFuture {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<Result<()>> {
+        self.0.poll(context)
+    }
+}

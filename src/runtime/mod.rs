@@ -1,0 +1,49 @@
+//! Devices, queues, events and memory. Work is validated and ordered here, once for all backends.
+//!
+//! A `Lane` is one native in-order queue that numbers its work, and a [`Queue`] is one lane or a
+//! few. Each allocation remembers the last number at which each lane read and wrote it, so new work
+//! knows which other lanes to wait for. Native markers are made only when someone has to wait.
+
+mod buffer;
+mod config;
+mod copy;
+mod current;
+mod device;
+mod event;
+mod hazards;
+mod health;
+mod lane;
+mod layout;
+mod managed;
+mod pinned;
+mod pool;
+mod program;
+mod queue;
+mod registry;
+mod selector;
+mod status;
+mod storage;
+mod transfer;
+mod view;
+
+pub use buffer::Buffer;
+pub use config::{Config, configure};
+pub use copy::Rows;
+pub use current::{
+    create_queue, get_current_device, get_current_device_id, get_default_context,
+    get_default_queue, select_device, set_default_queue, wait,
+};
+pub use device::{Context, Device};
+pub use event::{Event, EventFuture};
+pub(crate) use health::FaultSite;
+pub use managed::{Managed, ReadGuard, WriteGuard};
+pub use pinned::{Pending, Pinned};
+pub(crate) use program::Program;
+pub use queue::{Order, Queue};
+pub use registry::{
+    cpu_device, device_count, devices, filter_devices, get_device, get_device_id, gpus,
+    host_memory, list_devices, unavailable_backends,
+};
+pub use selector::DeviceChoice;
+pub(crate) use storage::{Access, Region};
+pub use view::{AsView, AsViewMut, View, ViewMut};

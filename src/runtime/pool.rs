@@ -1,0 +1,99 @@
+//! Keeps freed memory for reuse. Its hazards stay with it, so that reuse needs no wait.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::hazards::Hazards;
+use super::lane::Lane;
+use crate::backend::MemoryKind;
+use crate::backends::AnyMemory;
+use crate::{DeviceInfo, DeviceKind};
+
+const MAX_ENTRIES: usize = 256;
+/// With this many busy allocations of a size, waiting for another lane beats making one more.
+const MAX_BUSY: usize = 4;
+
+/// Native memory. Dropping it waits for the work that uses it.
+pub(super) struct Allocation {
+    pub memory: AnyMemory,
+    pub hazards: Hazards,
+    pub bytes: usize,
+    /// `None` for memory that the application owns, which is never reused.
+    pub kind: Option<MemoryKind>,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // It fails only if the device is lost, and then nothing runs.
+        let _ = self.hazards.wait(true);
+    }
+}
+
+pub(super) struct Pool {
+    capacity_bytes: usize,
+    /// Oldest first.
+    free: Mutex<VecDeque<Box<Allocation>>>,
+}
+
+/// Rounds a size up by at most an eighth, so that similar requests share allocations.
+pub(super) fn size_class(bytes: usize) -> Option<usize> {
+    let step = (bytes.checked_next_power_of_two()? / 16).clamp(16, 2 << 20);
+    bytes.max(1).checked_next_multiple_of(step)
+}
+
+impl Pool {
+    pub fn new(info: &DeviceInfo) -> Self {
+        let share = info.global_memory_bytes.map_or(1 << 30, |total| total / 8);
+        let shares_host_memory = info.kind == DeviceKind::Cpu || info.integrated == Some(true);
+        let capacity = if shares_host_memory { share.min(256 << 20) } else { share };
+        Self { capacity_bytes: capacity.try_into().unwrap_or(usize::MAX), free: Mutex::default() }
+    }
+
+    /// Takes an allocation for work on `lane`. Memory that the host touches is always idle.
+    pub fn take(
+        &self,
+        bytes: usize,
+        kind: MemoryKind,
+        lane: Option<&Arc<Lane>>,
+    ) -> Option<Box<Allocation>> {
+        let on_device = kind == MemoryKind::Device;
+        let lane = lane.filter(|_| on_device);
+        let mut free = self.free.lock();
+        let mut fitting =
+            (0..free.len()).filter(|&i| free[i].bytes == bytes && free[i].kind == Some(kind));
+        let index = match fitting.clone().rfind(|&i| free[i].hazards.is_idle(lane)) {
+            Some(idle) => idle,
+            None if on_device && fitting.clone().count() >= MAX_BUSY => fitting.next()?,
+            None => return None,
+        };
+        free.remove(index)
+    }
+
+    pub fn give(&self, mut allocation: Box<Allocation>) {
+        if allocation.kind.is_none() || allocation.bytes > self.capacity_bytes {
+            return;
+        }
+        allocation.hazards.discard_contents();
+        let mut evicted = Vec::new();
+        let mut free = self.free.lock();
+        free.push_back(allocation);
+        let mut held: usize = free.iter().map(|entry| entry.bytes).sum();
+        while (held > self.capacity_bytes || free.len() > MAX_ENTRIES)
+            && let Some(oldest) = free.pop_front()
+        {
+            held -= oldest.bytes;
+            evicted.push(oldest);
+        }
+        // Freeing may wait, so the lock goes first.
+        drop(free);
+    }
+
+    /// Frees everything, once its work is complete.
+    pub fn empty(&self) {
+        let all = mem::take(&mut *self.free.lock());
+        drop(all);
+    }
+}
