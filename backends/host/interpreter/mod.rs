@@ -20,6 +20,8 @@ mod mask;
 mod registers;
 mod shortcuts;
 mod sub_group;
+#[cfg(test)]
+mod tests;
 mod tile;
 
 use access::Area;
@@ -81,8 +83,8 @@ struct Exits {
 impl<'a> Machine<'a> {
     /// # Safety
     ///
-    /// During each call of [`Machine::run`], the buffers must be alive and aligned to 16 bytes, and
-    /// only other machines of the same launch may write what it reads or touch what it writes.
+    /// During each call of [`Machine::run`], the buffers must be alive and aligned for their types,
+    /// and only machines of the same launch may write what it reads or touch what it writes.
     pub unsafe fn new(code: &'a Code, buffers: &[Binding], scalars: &[u64], check: bool) -> Self {
         let registers = Registers::new(code, scalars);
         let areas = Area::all(code, buffers, registers.arrays());
