@@ -1,0 +1,23 @@
+//! Vulkan, Metal and DirectX 12, through wgpu.
+//!
+//! A wgpu device has one native queue, so all of this backend's queues record into one stream of
+//! batches (`stream.rs`) and work runs in the order of the calls.
+
+mod bytes;
+mod context;
+mod device;
+mod info;
+mod marker;
+mod memory;
+mod program;
+mod queue;
+mod readback;
+mod stream;
+mod wgsl;
+
+pub use device::Device;
+pub use info::{Adapter, enumerate};
+pub use marker::Marker;
+pub use memory::Memory;
+pub use program::Program;
+pub use queue::Queue;

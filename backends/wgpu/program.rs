@@ -1,0 +1,193 @@
+//! Compiled kernels, and the bind groups that give them their buffers.
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::context::Context;
+use super::memory::{Bound, next_id};
+use super::wgsl::{self, Binding, Scalars, Shader, Target};
+use crate::backend::KernelCache;
+use crate::{Error, Result, ScalarType, ir};
+
+/// The most bind groups that a device keeps.
+const CACHED_BIND_GROUPS: usize = 4096;
+
+pub struct Program {
+    name: String,
+    shader: Shader,
+    scalars: Vec<ScalarType>,
+    plain: Pipeline,
+    /// wgpu refuses one buffer as both read-only and read-write in a dispatch, even in disjoint
+    /// ranges. For such launches, this pipeline binds every buffer read-write.
+    aliased: OnceCell<Pipeline>,
+}
+
+pub struct Pipeline {
+    pub id: u64,
+    pub native: wgpu::ComputePipeline,
+    pub scalars: Scalars,
+    layout: wgpu::BindGroupLayout,
+    bindings: Vec<Binding>,
+}
+
+impl Program {
+    pub(super) fn compile(
+        context: &Context,
+        kernel: &ir::Kernel,
+        cache: &KernelCache,
+    ) -> Result<Self> {
+        let shader = wgsl::print(kernel, &Target::of(context))?;
+        let source = shader.source(&shader.bindings);
+        cache.dump(&kernel.name, "wgsl", &source)?;
+        let bindings = shader.bindings.clone();
+        let plain = Pipeline::new(context, &kernel.name, &source, bindings, shader.scalars)?;
+        let (name, scalars) = (kernel.name.clone(), kernel.scalars.clone());
+        Ok(Self { name, shader, scalars, plain, aliased: OnceCell::new() })
+    }
+
+    /// The pipeline that can take these arguments.
+    pub(super) fn pipeline(&self, context: &Context, buffers: &[&Bound]) -> Result<&Pipeline> {
+        let bindings = &self.shader.bindings;
+        let ids = |writable| {
+            let chosen = bindings.iter().filter(move |binding| binding.writable == writable);
+            chosen.map(|binding| buffers[binding.buffer].id)
+        };
+        if !ids(true).any(|written| ids(false).any(|read| read == written)) {
+            return Ok(&self.plain);
+        }
+        self.aliased.get_or_try_init(|| {
+            let bindings: Vec<_> =
+                bindings.iter().map(|&binding| Binding { writable: true, ..binding }).collect();
+            let source = self.shader.source(&bindings);
+            Pipeline::new(context, &self.name, &source, bindings, self.shader.scalars)
+        })
+    }
+
+    /// The scalar arguments as the shader reads them: packed words, the low one first.
+    pub(super) fn words(&self, scalars: &[u64]) -> SmallVec<[u32; 64]> {
+        let mut words = SmallVec::new();
+        for (ty, &bits) in self.scalars.iter().zip(scalars) {
+            words.push(bits as u32);
+            if ty.size_bytes() == 8 {
+                words.push((bits >> 32) as u32);
+            }
+        }
+        words
+    }
+}
+
+impl Pipeline {
+    /// Compiles a shader that keeps its own accesses in bounds.
+    pub fn new(
+        context: &Context,
+        name: &str,
+        source: &str,
+        bindings: Vec<Binding>,
+        scalars: Scalars,
+    ) -> Result<Self> {
+        let device = &context.device;
+        let storage = |(slot, binding): (u32, &Binding)| {
+            let ty = wgpu::BufferBindingType::Storage { read_only: !binding.writable };
+            layout_entry(slot, ty, false, 16)
+        };
+        let entries: Vec<_> = (0..).zip(&bindings).map(storage).collect();
+        let created = context.scoped(|| {
+            let descriptor = wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries };
+            let layout = device.create_bind_group_layout(&descriptor);
+            let (uniform, immediate_size) = match scalars {
+                Scalars::Immediate { bytes } => (None, bytes),
+                Scalars::Uniform => (Some(uniform_layout(device)), 0),
+            };
+            let groups = [Some(&layout), uniform.as_ref()];
+            let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                label: None,
+                bind_group_layouts: &groups[..1 + usize::from(uniform.is_some())],
+                immediate_size,
+            });
+            let source = wgpu::ShaderSource::Wgsl(source.into());
+            let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
+            let checks = wgpu::ShaderRuntimeChecks::unchecked();
+            // SAFETY: the tracer has guarded every index and divisor, or the launch is `unsafe`.
+            let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+            let native = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: None,
+                layout: Some(&pipeline_layout),
+                module: &module,
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &[],
+                    zero_initialize_workgroup_memory: false,
+                },
+                cache: None,
+            });
+            (layout, native)
+        });
+        context.check()?;
+        let (layout, native) = created
+            .map_err(|error| Error::Compile { kernel: name.into(), log: error.to_string() })?;
+        Ok(Self { id: next_id(), native, scalars, layout, bindings })
+    }
+}
+
+fn layout_entry(
+    binding: u32,
+    ty: wgpu::BufferBindingType,
+    has_dynamic_offset: bool,
+    min_bytes: u64,
+) -> wgpu::BindGroupLayoutEntry {
+    // With a minimum size here, wgpu does not check sizes at each dispatch.
+    let min_binding_size = wgpu::BufferSize::new(min_bytes);
+    wgpu::BindGroupLayoutEntry {
+        binding,
+        visibility: wgpu::ShaderStages::COMPUTE,
+        ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset, min_binding_size },
+        count: None,
+    }
+}
+
+/// The layout of group 1, which holds the scalars that are not immediates.
+pub fn uniform_layout(device: &wgpu::Device) -> wgpu::BindGroupLayout {
+    let bytes = Scalars::MAX_BYTES.into();
+    let entries = &[layout_entry(0, wgpu::BufferBindingType::Uniform, true, bytes)];
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
+}
+
+/// Bind groups, by the id of their pipeline followed by those of their buffers.
+#[derive(Default)]
+pub struct BindGroups(Mutex<FxHashMap<SmallVec<[u64; 12]>, wgpu::BindGroup>>);
+
+impl BindGroups {
+    pub fn get(
+        &self,
+        context: &Context,
+        pipeline: &Pipeline,
+        buffers: &[&Bound],
+    ) -> Result<wgpu::BindGroup> {
+        let mut key = SmallVec::from_slice(&[pipeline.id]);
+        key.extend(buffers.iter().map(|bound| bound.id));
+        let mut groups = self.0.lock();
+        if let Some(group) = groups.get(&key) {
+            return Ok(group.clone());
+        }
+        let entry = |(slot, binding): (u32, &Binding)| wgpu::BindGroupEntry {
+            binding: slot,
+            resource: buffers[binding.buffer].buffer.as_entire_binding(),
+        };
+        let entries: Vec<_> = (0..).zip(&pipeline.bindings).map(entry).collect();
+        let descriptor =
+            wgpu::BindGroupDescriptor { label: None, layout: &pipeline.layout, entries: &entries };
+        let group =
+            context.attempt("binding buffers", || context.device.create_bind_group(&descriptor))?;
+        if groups.len() >= CACHED_BIND_GROUPS {
+            groups.clear();
+        }
+        groups.insert(key, group.clone());
+        Ok(group)
+    }
+
+    pub fn forget(&self, id: u64) {
+        self.0.lock().retain(|key, _| !key.contains(&id));
+    }
+}

@@ -1,0 +1,164 @@
+//! A queue: launches and transfers, at any byte offset, on the device's one stream.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use once_cell::sync::OnceCell;
+use smallvec::SmallVec;
+
+use super::bytes::Rows;
+use super::device::Shared;
+use super::memory::Bound;
+use super::readback::Destination;
+use super::{Marker, Memory, Program};
+use crate::Result;
+use crate::backend::{Launch, MarkerApi, PitchedCopy, QueueApi, Span};
+use crate::backends::{AnyMarker, AnyProgram, Variant};
+
+/// Transfers go in pieces of this size, so that the host copies one while the device moves another.
+const PIECE_BYTES: usize = 8 << 20;
+
+pub struct Queue {
+    shared: Arc<Shared>,
+    scratch: OnceCell<Memory>,
+}
+
+/// wgpu's transfers take only whole words. This splits a span into the bytes before its first whole
+/// word, its whole words, and the bytes after them.
+fn split(span: Span<'_>) -> [Range<usize>; 3] {
+    let end = span.offset + span.bytes;
+    let first = span.offset.next_multiple_of(4).min(end);
+    let last = (end - end % 4).max(first);
+    [span.offset..first, first..last, last..end]
+}
+
+fn pieces(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(PIECE_BYTES).map(move |start| start..range.end.min(start + PIECE_BYTES))
+}
+
+impl Queue {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, scratch: OnceCell::new() }
+    }
+
+    /// Writes less than a word, which `fill` gives, by way of a scratch buffer.
+    fn patch(&self, to: &Bound, range: &Range<usize>, fill: impl FnOnce(*mut u8)) -> Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        let shared = &*self.shared;
+        let (pipeline, scratch) = (shared.byte_copy()?, self.scratch()?);
+        let mut stream = shared.stream.lock();
+        stream.write(shared, &scratch.buffer, 0..4, fill)?;
+        let from = Rows { bound: scratch, offset: 0, pitch: 0 };
+        let to = Rows { bound: to, offset: range.start, pitch: 0 };
+        stream.copy_bytes(shared, pipeline, from, to, range.len(), 1)
+    }
+
+    fn scratch(&self) -> Result<&Bound> {
+        self.scratch.get_or_try_init(|| Memory::on_device(&self.shared, 16))?.bound()
+    }
+}
+
+impl QueueApi for Queue {
+    unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()> {
+        let shared = &*self.shared;
+        shared.context.check()?;
+        let program: &Program = program.variant()?;
+        let mut buffers = SmallVec::<[&Bound; 12]>::new();
+        for memory in launch.buffers {
+            buffers.push(Bound::of(memory)?);
+        }
+        let pipeline = program.pipeline(&shared.context, &buffers)?;
+        let group = shared.bind_groups.get(&shared.context, pipeline, &buffers)?;
+        let scalars = program.words(launch.scalars);
+        shared.stream.lock().dispatch(shared, pipeline, &group, &scalars, launch.groups)
+    }
+
+    unsafe fn write(&mut self, to: Span<'_>, from: *const u8) -> Result<()> {
+        let bound = Bound::of(to.memory)?;
+        let copy_out = |range: &Range<usize>, into: *mut u8| {
+            // SAFETY: the range is inside the span, whose bytes the caller has at `from`, and each
+            // use below gives room for it. The copy is untyped, so padding is allowed.
+            unsafe { into.copy_from_nonoverlapping(from.add(range.start - to.offset), range.len()) }
+        };
+        let [head, words, tail] = split(to);
+        for piece in pieces(words) {
+            let fill = |into| copy_out(&piece, into);
+            self.shared.stream.lock().write(&self.shared, &bound.buffer, piece.clone(), fill)?;
+        }
+        self.patch(bound, &head, |into| copy_out(&head, into))?;
+        self.patch(bound, &tail, |into| copy_out(&tail, into))
+    }
+
+    unsafe fn read(&mut self, from: Span<'_>, to: *mut u8) -> Result<()> {
+        let shared = &*self.shared;
+        let buffer = &Bound::of(from.memory)?.buffer;
+        let mut stream = shared.stream.lock();
+        let read = pieces(0..from.bytes).try_for_each(|piece| {
+            let to = Destination::Host(to.wrapping_add(piece.start));
+            stream.read(shared, buffer, from.offset + piece.start, piece.len(), to)?;
+            if piece.end < from.bytes { stream.flush(shared) } else { Ok(()) }
+        });
+        drop(stream);
+        if read.is_err() {
+            // The caller may free `to` after an error, so no earlier piece may be left pending.
+            self.mark(false)?.wait()?;
+        }
+        read
+    }
+
+    unsafe fn copy(&mut self, copy: &PitchedCopy<'_>) -> Result<()> {
+        let PitchedCopy { from, to, mut width_bytes, mut rows } = *copy;
+        if from.pitch == width_bytes && to.pitch == width_bytes {
+            (width_bytes, rows) = (width_bytes * rows, 1);
+        }
+        let (source, target) = (Bound::of(from.memory)?, Bound::of(to.memory)?);
+        let in_words = (from.offset | to.offset | width_bytes).is_multiple_of(4);
+        if rows == 1 && in_words && source.buffer != target.buffer {
+            let [start, offset, bytes] = [from.offset, to.offset, width_bytes].map(|n| n as u64);
+            return self.shared.stream.lock().encode(&self.shared, |encoder| {
+                encoder.copy_buffer_to_buffer(&source.buffer, start, &target.buffer, offset, bytes);
+            });
+        }
+        let from = Rows { bound: source, offset: from.offset, pitch: from.pitch };
+        let to = Rows { bound: target, offset: to.offset, pitch: to.pitch };
+        let pipeline = self.shared.byte_copy()?;
+        self.shared.stream.lock().copy_bytes(&self.shared, pipeline, from, to, width_bytes, rows)
+    }
+
+    unsafe fn zero(&mut self, span: Span<'_>) -> Result<()> {
+        let bound = Bound::of(span.memory)?;
+        let [head, words, tail] = split(span);
+        if !words.is_empty() {
+            self.shared.stream.lock().encode(&self.shared, |encoder| {
+                encoder.clear_buffer(&bound.buffer, words.start as u64, Some(words.len() as u64));
+            })?;
+        }
+        // SAFETY: `patch` gives room for a word.
+        let zeros = |into: *mut u8| unsafe { into.write_bytes(0, 4) };
+        self.patch(bound, &head, zeros)?;
+        self.patch(bound, &tail, zeros)
+    }
+
+    fn mark(&mut self, timed: bool) -> Result<AnyMarker> {
+        let shared = Arc::clone(&self.shared);
+        let mut stream = self.shared.stream.lock();
+        let (outcome, timestamp) = if timed {
+            stream.timestamp(&shared).map(|(outcome, index)| (outcome, Some(index)))?
+        } else {
+            // Even an empty batch is submitted, to cover what the application has submitted itself.
+            (stream.submit(&shared)?, None)
+        };
+        Ok(Marker { shared, outcome, timestamp }.into())
+    }
+
+    /// The marker is earlier in the same stream.
+    fn wait_for(&mut self, _marker: &AnyMarker) -> Result<()> {
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.shared.stream.lock().flush(&self.shared)
+    }
+}

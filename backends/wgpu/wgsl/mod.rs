@@ -1,0 +1,272 @@
+//! Prints a kernel as WGSL.
+//!
+//! WGSL has no 8-bit types and seldom 16-bit ones, so a narrow value is held as its zero-extended
+//! bits in a `u32`. All names are made up here: `v` for values, `x` for variables, `f` for
+//! fragments, `b`, `s` and `p` for buffers, shared and private arrays, and `t` for temporaries.
+
+mod access;
+mod atomic;
+mod expression;
+mod library;
+mod statement;
+mod view;
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use rustc_hash::FxHashMap;
+use wgpu::Features;
+
+use self::view::{View, Views};
+use super::context::Context;
+use crate::ir::{self, Value};
+use crate::{Error, Result, ScalarType};
+
+/// What the printer needs to know of a device.
+pub struct Target {
+    name: String,
+    features: Features,
+    max_immediate_bytes: u32,
+    max_bindings: usize,
+    /// Whether a store to a component of a vector leaves the others alone, as in SPIR-V.
+    component_stores: bool,
+}
+
+impl Target {
+    pub fn of(context: &Context) -> Self {
+        Self {
+            name: context.name(),
+            features: context.device.features(),
+            max_immediate_bytes: context.limits.max_immediate_size,
+            max_bindings: context.limits.max_storage_buffers_per_shader_stage as usize,
+            component_stores: context.device.adapter_info().backend == wgpu::Backend::Vulkan,
+        }
+    }
+
+    fn unsupported(&self, kernel: &ir::Kernel, what: &str) -> Error {
+        let what = format!("{what}, which kernel `{}` needs", kernel.name);
+        Error::Unsupported { device: self.name.clone(), what }
+    }
+
+    fn limit(
+        &self,
+        kernel: &ir::Kernel,
+        resource: &'static str,
+        need: u64,
+        limit: u64,
+    ) -> Result<()> {
+        if need <= limit {
+            return Ok(());
+        }
+        let (kernel, device) = (kernel.name.clone(), self.name.clone());
+        Err(Error::LimitExceeded { kernel, device, resource, need, limit })
+    }
+}
+
+/// One entry of bind group 0.
+#[derive(Clone, Copy)]
+pub struct Binding {
+    /// The kernel's buffer parameter.
+    pub buffer: usize,
+    pub writable: bool,
+}
+
+/// How a shader gets its scalar arguments.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scalars {
+    Immediate {
+        bytes: u32,
+    },
+    /// In bind group 1, at a dynamic offset.
+    Uniform,
+}
+
+impl Scalars {
+    pub const MAX_BYTES: u32 = 4096;
+
+    pub fn place(bytes: u32, max_immediate_bytes: u32) -> Self {
+        if bytes <= max_immediate_bytes { Self::Immediate { bytes } } else { Self::Uniform }
+    }
+
+    pub fn declaration(self) -> &'static str {
+        match self {
+            Self::Immediate { .. } => "var<immediate> scalars: Scalars;",
+            Self::Uniform => "@group(1) @binding(0) var<uniform> scalars: Scalars;",
+        }
+    }
+}
+
+/// A printed kernel, but for the access modes of its buffers.
+pub struct Shader {
+    pub bindings: Vec<Binding>,
+    pub scalars: Scalars,
+    views: Vec<View>,
+    directives: String,
+    rest: String,
+}
+
+impl Shader {
+    pub fn source(&self, bindings: &[Binding]) -> String {
+        let mut source = self.directives.clone();
+        for (slot, (binding, view)) in bindings.iter().zip(&self.views).enumerate() {
+            let (access, cell) =
+                (if binding.writable { "read_write" } else { "read" }, view.cell());
+            let variable = format!("var<storage, {access}> b{slot}: array<{cell}>");
+            _ = writeln!(source, "@group(0) @binding({slot}) {variable};");
+        }
+        source + &self.rest
+    }
+}
+
+struct Printer<'a> {
+    kernel: &'a ir::Kernel,
+    target: &'a Target,
+    views: Views,
+    /// The first word of each scalar argument.
+    argument_words: Vec<u32>,
+    body: String,
+    depth: usize,
+    temporaries: usize,
+    // What the body has used so far.
+    variables: BTreeSet<ir::Variable>,
+    fragments: BTreeSet<ir::Fragment>,
+    functions: BTreeSet<(&'static str, ScalarType)>,
+    /// The word and the byte that a narrow value was unpacked from.
+    origins: FxHashMap<Value, (String, usize)>,
+}
+
+pub fn print(kernel: &ir::Kernel, target: &Target) -> Result<Shader> {
+    let views = Views::choose(kernel, target)?;
+    let mut words = 0;
+    let place = |ty: &ScalarType| {
+        let first = words;
+        words += ty.bits() / 32;
+        first
+    };
+    let argument_words = kernel.scalars.iter().map(place).collect();
+    let scalar_bytes = 4 * words;
+    let most = Scalars::MAX_BYTES;
+    target.limit(kernel, "bytes of scalar arguments", scalar_bytes.into(), most.into())?;
+    let scalars = Scalars::place(scalar_bytes, target.max_immediate_bytes);
+
+    let mut printer = Printer {
+        kernel,
+        target,
+        views,
+        argument_words,
+        body: String::new(),
+        depth: 1,
+        temporaries: 0,
+        variables: BTreeSet::new(),
+        fragments: BTreeSet::new(),
+        functions: BTreeSet::new(),
+        origins: FxHashMap::default(),
+    };
+    printer.block(&kernel.body)?;
+
+    let mut rest = String::new();
+    if words > 0 {
+        let fields: Vec<String> = (0..words).map(|word| format!("w{word}: u32")).collect();
+        _ = writeln!(rest, "struct Scalars {{ {} }}\n{}", fields.join(", "), scalars.declaration());
+    }
+    for (index, (array, view)) in kernel.shared.iter().zip(&printer.views.shared).enumerate() {
+        let cells = array.size_bytes().div_ceil(view.cell_bytes());
+        _ = writeln!(rest, "var<workgroup> s{index}: array<{}, {cells}>;", view.cell());
+    }
+    rest += &library::definitions(&printer.functions);
+    rest += &printer.entry_point();
+
+    let directives = printer.directives();
+    let binding = |&(buffer, view): &(usize, View)| {
+        (Binding { buffer, writable: kernel.buffers[buffer].writable }, view)
+    };
+    let (bindings, views) = printer.views.buffers.iter().map(binding).unzip();
+    Ok(Shader { bindings, scalars, views, directives, rest })
+}
+
+impl Printer<'_> {
+    fn directives(&self) -> String {
+        let extensions = [
+            (Features::SHADER_F16, "f16"),
+            (Features::SHADER_I16, "wgpu_int16"),
+            (Features::SHADER_F64, "wgpu_f64"),
+        ];
+        let mut text = String::new();
+        for (feature, name) in extensions {
+            if self.target.features.contains(feature) {
+                _ = writeln!(text, "enable {name};");
+            }
+        }
+        if !self.fragments.is_empty() {
+            // naga wants fragments under control that is uniform in the whole work-group, and files
+            // that rule under derivatives. Uniform in the sub-group is enough.
+            text += "enable wgpu_cooperative_matrix;\ndiagnostic(off, derivative_uniformity);\n";
+        }
+        text
+    }
+
+    fn entry_point(&self) -> String {
+        let kernel = self.kernel;
+        let mut text = format!(
+            "\n@compute @workgroup_size({})\nfn main(@builtin(workgroup_id) group: vec3<u32>, \
+             @builtin(local_invocation_index) item: u32) {{\n",
+            kernel.group_size
+        );
+        for variable in &self.variables {
+            let ty = held_as(kernel.variables[variable.index()]);
+            _ = writeln!(text, "  var x{} = {ty}();", variable.0);
+        }
+        for fragment in &self.fragments {
+            _ = writeln!(text, "  var f{} = {}();", fragment.0, self.fragment_type(*fragment));
+        }
+        for (index, array) in kernel.private.iter().enumerate() {
+            _ = writeln!(text, "  var p{index}: array<{}, {}>;", held_as(array.ty), array.len);
+        }
+        text + &self.body + "}\n"
+    }
+
+    fn line(&mut self, text: impl std::fmt::Display) {
+        _ = writeln!(self.body, "{:indent$}{text}", "", indent = 2 * self.depth);
+    }
+
+    /// Prints `head { .. }`.
+    fn nested<T>(&mut self, head: &str, inside: impl FnOnce(&mut Self) -> T) -> T {
+        self.line(format_args!("{head} {{"));
+        self.depth += 1;
+        let result = inside(self);
+        self.depth -= 1;
+        self.line("}");
+        result
+    }
+
+    fn define(&mut self, value: Value, expression: &str) {
+        self.line(format_args!("let {} = {expression};", name(value)));
+    }
+
+    /// Declares a temporary with `let` or `var`, and gives its name.
+    fn temporary(&mut self, keyword: &str, expression: &str) -> String {
+        let name = format!("t{}", self.temporaries);
+        self.temporaries += 1;
+        self.line(format_args!("{keyword} {name} = {expression};"));
+        name
+    }
+
+    /// A call of one of the functions in `library.wgsl`.
+    fn call(&mut self, function: &'static str, ty: ScalarType, arguments: &str) -> String {
+        self.functions.insert((function, ty));
+        format!("{function}_{ty}({arguments})")
+    }
+}
+
+fn name(value: Value) -> String {
+    format!("v{}", value.0)
+}
+
+/// The type whose WGSL namesake holds values of `ty`.
+fn held_as(ty: ScalarType) -> ScalarType {
+    if ty == ScalarType::Bool || ty.size_bytes() >= 4 { ty } else { ScalarType::U32 }
+}
+
+fn bitcast(from: ScalarType, to: ScalarType, expression: &str) -> String {
+    if from == to { expression.into() } else { format!("bitcast<{to}>({expression})") }
+}
