@@ -1,0 +1,90 @@
+//! Inline PTX for NVIDIA's compilers: shuffles, asynchronous copies and float atomics.
+
+use super::{Printer, value};
+use crate::ScalarType;
+use crate::ir::{Address, Memory, Value};
+
+/// An operand of an `asm` statement: its constraint, such as `=r`, and its expression.
+pub(super) type Operand = (&'static str, String);
+
+/// The placeholders `{%first, ...}` of a vector of `count` registers.
+pub(super) fn registers(first: usize, count: usize) -> String {
+    let names: Vec<String> = (first..first + count).map(|index| format!("%{index}")).collect();
+    format!("{{{}}}", names.join(", "))
+}
+
+impl Printer<'_> {
+    /// Prints PTX that stays in order with the memory accesses around it.
+    pub(super) fn asm(&mut self, template: &str, outputs: &[Operand], inputs: &[Operand]) {
+        let (outputs, inputs) = (operands(outputs), operands(inputs));
+        self.line(format!("asm volatile(\"{template}\" : {outputs} : {inputs} : \"memory\");"));
+    }
+
+    /// Prints PTX that touches only registers.
+    pub(super) fn register_asm(&mut self, template: &str, outputs: &[Operand], inputs: &[Operand]) {
+        let (outputs, inputs) = (operands(outputs), operands(inputs));
+        self.line(format!("asm volatile(\"{template}\" : {outputs} : {inputs});"));
+    }
+
+    /// The 32-bit address of a place in a shared array, as PTX's `.shared` instructions take it.
+    pub(super) fn shared_address(&self, at: &Address) -> String {
+        match at.memory {
+            Memory::Shared(array) => {
+                format!(
+                    "SHARED_ADDRESS(s{array}) + (u32){} * {}u",
+                    value(at.index),
+                    at.ty.size_bytes()
+                )
+            }
+            _ => format!("SHARED_ADDRESS(&{})", self.place(at)),
+        }
+    }
+
+    fn global_address(&self, at: &Address) -> Operand {
+        ("l", format!("(u64)&{}", self.place(at)))
+    }
+
+    pub(super) fn sub_group_barrier(&mut self) {
+        if self.kernel.sub_group_size > 1 {
+            self.asm("bar.warp.sync 0xffffffff;", &[], &[]);
+        }
+    }
+
+    pub(super) fn shuffle(&mut self, result: Value, source: Value, lane: Value) {
+        if self.kernel.sub_group_size <= 1 {
+            return self.define(result, value(source));
+        }
+        let float = self.kernel.type_of(result) == ScalarType::F32;
+        let (output, input) = if float { ("=f", "f") } else { ("=r", "r") };
+        self.declare(result);
+        self.register_asm(
+            "shfl.sync.idx.b32 %0, %1, %2, 31, 0xffffffff;",
+            &[(output, value(result))],
+            &[(input, value(source)), ("r", value(lane))],
+        );
+    }
+
+    pub(super) fn async_copy(&mut self, to: &Address, from: &Address, bytes: Value) {
+        let mut inputs = vec![("r", self.shared_address(to)), self.global_address(from)];
+        if self.indices.literal(bytes) == Some(16) {
+            return self.asm("cp.async.cg.shared.global [%0], [%1], 16;", &[], &inputs);
+        }
+        inputs.push(("r", value(bytes)));
+        self.asm("cp.async.cg.shared.global [%0], [%1], 16, %2;", &[], &inputs);
+    }
+
+    pub(super) fn native_float_add(&mut self, result: Value, at: &Address, operand: Value) {
+        let (space, address) = match at.memory {
+            Memory::Buffer(_) => ("global", self.global_address(at)),
+            _ => ("shared", ("r", self.shared_address(at))),
+        };
+        self.declare(result);
+        let template = format!("atom.{space}.add.f32 %0, [%1], %2;");
+        self.asm(&template, &[("=f", value(result))], &[address, ("f", value(operand))]);
+    }
+}
+
+fn operands(operands: &[Operand]) -> String {
+    let print = |(constraint, expression): &Operand| format!("\"{constraint}\"({expression})");
+    operands.iter().map(print).collect::<Vec<_>>().join(", ")
+}

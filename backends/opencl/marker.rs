@@ -1,0 +1,57 @@
+//! A point in a command queue.
+
+use std::time::Duration;
+
+use ocl::ffi::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END};
+
+use super::handle::{Handle, Status, query_one};
+use super::loader;
+use crate::Result;
+use crate::backend::MarkerApi;
+use crate::backends::{AnyMarker, Variant};
+
+pub struct Marker(pub(super) Handle);
+
+impl Marker {
+    fn end_nanoseconds(&self) -> Result<u64> {
+        // SAFETY: the event is live, and `query_one` gives the room that it states.
+        let end = query_one(|room, value, size| unsafe {
+            loader::clGetEventProfilingInfo(
+                self.0.raw(),
+                CL_PROFILING_COMMAND_END,
+                room,
+                value,
+                size,
+            )
+        });
+        end.map_err(|status| status.error("reading a device time"))
+    }
+}
+
+impl MarkerApi for Marker {
+    /// OpenCL promises nothing of a context in which a command has failed.
+    fn wait(&self) -> Result<()> {
+        // SAFETY: the list is one live event.
+        let status = Status(unsafe { loader::clWaitForEvents(1, &self.0.raw()) });
+        status.result().map_err(|status| status.lost("waiting for the device"))
+    }
+
+    fn is_complete(&self) -> Result<bool> {
+        let name = CL_EVENT_COMMAND_EXECUTION_STATUS;
+        // SAFETY: the event is live, and `query_one` gives the room that it states.
+        let state = query_one::<i32>(|room, value, size| unsafe {
+            loader::clGetEventInfo(self.0.raw(), name, room, value, size)
+        });
+        match state {
+            // Only a wait, which now returns at once, makes the work's writes visible.
+            Ok(CL_COMPLETE) => self.wait().map(|()| true),
+            Ok(1..) => Ok(false),
+            Ok(code) | Err(Status(code)) => Err(Status(code).lost("polling the device")),
+        }
+    }
+
+    fn since(&self, start: &AnyMarker) -> Result<Duration> {
+        let start: &Self = start.variant()?;
+        Ok(Duration::from_nanos(self.end_nanoseconds()?.saturating_sub(start.end_nanoseconds()?)))
+    }
+}
