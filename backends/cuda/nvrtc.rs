@@ -52,15 +52,15 @@ impl Nvrtc {
 
     /// Tries the loader's own search path, then the usual homes of the toolkit.
     fn search(major: u32) -> Option<Self> {
-        let (name, folders) = match cfg!(windows) {
+        let (name, subfolders) = match cfg!(windows) {
             true => (format!("nvrtc64_{major}0_0.dll"), ["bin", "bin/x64"]),
             false => (format!("libnvrtc.so.{major}"), ["lib64", "lib"]),
         };
         let named = ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(env::var_os);
         let homes =
             named.map(PathBuf::from).chain(["/usr/local/cuda", "/opt/cuda"].map(Into::into));
-        let folders = homes.filter(|home| home.is_absolute());
-        let folders = folders.flat_map(|home| folders.map(|folder| home.join(folder)));
+        let homes = homes.filter(|home| home.is_absolute());
+        let folders = homes.flat_map(|home| subfolders.map(|folder| home.join(folder)));
         std::iter::once(PathBuf::new()).chain(folders).find_map(|folder| Self::load(&folder, &name))
     }
 
