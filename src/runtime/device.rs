@@ -292,7 +292,7 @@ impl Device {
         &self.0.pool
     }
 
-    pub(super) fn cache(&self) -> &KernelCache {
+    pub(crate) fn cache(&self) -> &KernelCache {
         &self.0.cache
     }
 }

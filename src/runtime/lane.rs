@@ -170,13 +170,18 @@ impl Lane {
         number
     }
 
+    /// Calls the native queue for something other than work.
+    pub fn with_native<T>(&self, call: impl FnOnce(&mut AnyQueue) -> Result<T>) -> Result<T> {
+        self.health.ensure_alive()?;
+        self.health.watch(call(&mut self.state.lock().native))
+    }
+
     pub fn timed_marker(&self) -> Result<AnyMarker> {
-        self.health.watch(self.state.lock().native.mark(true))
+        self.with_native(|native| native.mark(true))
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.health.ensure_alive()?;
-        self.health.watch(self.state.lock().native.flush())
+        self.with_native(AnyQueue::flush)
     }
 
     /// The first marker after the work `number`, and the last work that it covers; or `None` if

@@ -77,7 +77,7 @@ impl Storage {
     /// Waits until the host may read, or write, the `len` elements, and returns where they are.
     fn hand_to_host<T: Element>(&self, len: usize, writes: bool) -> Result<*mut T> {
         self.device.health().ensure_alive()?;
-        let Some(host) = &self.host else { return self.host_pointer().map(<*mut u8>::cast) };
+        let host = self.host.as_ref().ok_or_else(|| self.hidden_from_host())?;
         let visible = host.mirror.as_ref().unwrap_or(self);
         let pointer = visible.host_pointer()?;
         let mut latest = host.latest.lock();
@@ -103,7 +103,7 @@ impl Storage {
         Ok(pointer.cast())
     }
 
-    /// The storage has a host side, and holds `len` values of a `T` aligned to 16 bytes at most.
+    /// The storage holds `len` values of a `T` aligned to 16 bytes at most.
     pub(super) fn read_guard<T: Element>(&self, len: usize) -> Result<ReadGuard<'_, T>> {
         let pointer = self.hand_to_host(len, false)?;
         // SAFETY: the elements are valid, and new work cannot write them while `self` is borrowed.

@@ -10,6 +10,8 @@ mod copy;
 mod current;
 mod device;
 mod event;
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
+mod foreign;
 mod hazards;
 mod health;
 mod lane;
@@ -35,6 +37,8 @@ pub use current::{
 };
 pub use device::{Context, Device};
 pub use event::{Event, EventFuture};
+#[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
+pub(crate) use foreign::Scope;
 pub(crate) use health::FaultSite;
 pub use managed::{Managed, ReadGuard, WriteGuard};
 pub use pinned::{Pending, Pinned};

@@ -189,7 +189,7 @@ impl Queue {
             enqueue(self)?;
             return Ok(Event::new(lane.clone(), lane.submitted(), None));
         }
-        let lane = self.state.choose(&[]);
+        let lane = self.next_lane();
         let start = self.is_timed().then(|| lane.timed_marker()).transpose()?;
         enqueue(&self.on_lane(lane.clone()))?;
         let times = start.map(|start| Ok(Arc::new([start, lane.timed_marker()?]))).transpose()?;
@@ -213,6 +213,11 @@ impl Queue {
             [lane] => Some(lane),
             _ => None,
         }
+    }
+
+    /// The lane for work whose dependencies are not known yet.
+    pub(super) fn next_lane(&self) -> &Arc<Lane> {
+        self.only_lane().unwrap_or_else(|| self.state.choose(&[]))
     }
 
     fn is_timed(&self) -> bool {

@@ -92,10 +92,12 @@ impl Storage {
 
     /// Where the host reaches pinned or managed memory.
     pub fn host_pointer(&self) -> Result<*mut u8> {
-        self.memory().host_pointer().ok_or_else(|| Error::Unsupported {
-            device: self.device.to_string(),
-            what: "access to this memory from the host".into(),
-        })
+        self.memory().host_pointer().ok_or_else(|| self.hidden_from_host())
+    }
+
+    pub fn hidden_from_host(&self) -> Error {
+        let what = "access to this memory from the host".into();
+        Error::Unsupported { device: self.device.to_string(), what }
     }
 
     pub fn region(&self) -> Region<'_> {
