@@ -10,7 +10,7 @@ use super::memory::USAGE;
 use super::program::{BindGroups, Pipeline};
 use super::readback::Readbacks;
 use super::stream::Stream;
-use super::{Memory, Program, Queue};
+use super::{Memory, Program, Queue, vulkan};
 use crate::backend::{DeviceApi, KernelCache, MemoryKind};
 use crate::backends::{AnyMemory, AnyProgram, AnyQueue};
 use crate::{Aspect, DeviceInfo, Error, MemoryInfo, Result, ir};
@@ -76,7 +76,7 @@ impl Device {
 
 impl DeviceApi for Device {
     fn memory(&self) -> MemoryInfo {
-        MemoryInfo::default()
+        vulkan::memory(&self.0.context.adapter)
     }
 
     fn allocate(&self, bytes: usize, kind: MemoryKind) -> Result<AnyMemory> {

@@ -2,7 +2,7 @@
 
 use wgpu::{Backends, CooperativeScalarType, DeviceType, DownlevelFlags, Features, Limits};
 
-use super::Device;
+use super::{Device, vulkan};
 use crate::backend::DeviceInfoApi;
 use crate::backends::AnyDevice;
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
 /// The features that are requested wherever an adapter has them.
 const WANTED: Features = Features::IMMEDIATES
     .union(Features::TIMESTAMP_QUERY)
+    .union(Features::PASSTHROUGH_SHADERS)
     .union(Features::SUBGROUP)
     .union(Features::SUBGROUP_BARRIER)
     .union(Features::SHADER_F16)
@@ -180,6 +181,7 @@ fn describe(adapter: &wgpu::Adapter, features: Features, limits: &Limits) -> Dev
     if info.has(Aspect::SubGroups) && features.contains(matrix_features) {
         info.matrix_shapes = matrix_shapes(adapter);
     }
+    vulkan::describe(adapter, features, &mut info);
     info.derive_element_types();
     info
 }

@@ -13,6 +13,11 @@ mod program;
 mod queue;
 mod readback;
 mod stream;
+#[cfg_attr(
+    not(any(windows, target_os = "linux", target_os = "android", target_os = "freebsd")),
+    path = "no_vulkan.rs"
+)]
+mod vulkan;
 mod wgsl;
 
 pub use device::Device;

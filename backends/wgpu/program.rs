@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use super::memory::{Bound, next_id};
+use super::vulkan;
 use super::wgsl::{self, Binding, Scalars, Shader, Target};
 use crate::backend::KernelCache;
 use crate::{Error, Result, ScalarType, ir};
@@ -93,6 +94,9 @@ impl Pipeline {
             layout_entry(slot, ty, false, 16)
         };
         let entries: Vec<_> = (0..).zip(&bindings).map(storage).collect();
+        let refused = |log| Error::Compile { kernel: name.into(), log };
+        let spirv = vulkan::compile(&context.adapter, device.features(), source);
+        let spirv = spirv.transpose().map_err(refused)?;
         let created = context.scoped(|| {
             let descriptor = wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries };
             let layout = device.create_bind_group_layout(&descriptor);
@@ -106,16 +110,12 @@ impl Pipeline {
                 bind_group_layouts: &groups[..1 + usize::from(uniform.is_some())],
                 immediate_size,
             });
-            let source = wgpu::ShaderSource::Wgsl(source.into());
-            let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
-            let checks = wgpu::ShaderRuntimeChecks::unchecked();
-            // SAFETY: the tracer has guarded every index and divisor, or the launch is `unsafe`.
-            let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+            let module = create_module(device, source, spirv);
             let native = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: None,
                 layout: Some(&pipeline_layout),
                 module: &module,
-                entry_point: None,
+                entry_point: Some("main"),
                 compilation_options: wgpu::PipelineCompilationOptions {
                     constants: &[],
                     zero_initialize_workgroup_memory: false,
@@ -125,10 +125,33 @@ impl Pipeline {
             (layout, native)
         });
         context.check()?;
-        let (layout, native) = created
-            .map_err(|error| Error::Compile { kernel: name.into(), log: error.to_string() })?;
+        let (layout, native) = created.map_err(|error| refused(error.to_string()))?;
         Ok(Self { id: next_id(), native, scalars, layout, bindings })
     }
+}
+
+fn create_module(
+    device: &wgpu::Device,
+    source: &str,
+    spirv: Option<Vec<u32>>,
+) -> wgpu::ShaderModule {
+    let Some(spirv) = spirv else {
+        let source = wgpu::ShaderSource::Wgsl(source.into());
+        let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
+        let checks = wgpu::ShaderRuntimeChecks::unchecked();
+        // SAFETY: the tracer has guarded every index and divisor, or the launch is `unsafe`.
+        return unsafe { device.create_shader_module_trusted(descriptor, checks) };
+    };
+    // Only Metal reads this size.
+    let main = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (0, 0, 0) };
+    let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+        entry_points: vec![main].into(),
+        spirv: Some(spirv.into()),
+        ..Default::default()
+    };
+    // SAFETY: as above. naga has validated the module, which uses only the device's features and
+    // the bindings that its layout is made from.
+    unsafe { device.create_shader_module_passthrough(descriptor) }
 }
 
 fn layout_entry(

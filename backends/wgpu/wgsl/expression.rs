@@ -57,7 +57,7 @@ impl Printer<'_> {
             Unary::RoundTiesEven => "round",
             Unary::Exp => "exp",
             Unary::Exp2 => "exp2",
-            Unary::Ln => "log",
+            Unary::Ln => "ln",
             Unary::Log2 => "log2",
             Unary::Sin => "sin",
             Unary::Cos => "cos",
@@ -69,7 +69,7 @@ impl Printer<'_> {
             Unary::Cosh => "cosh",
             Unary::Tanh => "tanh",
         };
-        format!("{function}({a})")
+        if op.is_transcendental() { self.call(function, ty, a) } else { format!("{function}({a})") }
     }
 
     fn binary(&mut self, op: Binary, ty: ScalarType, a: &str, b: &str) -> String {
@@ -80,8 +80,8 @@ impl Printer<'_> {
             Binary::Max if ty.is_float() => return self.call("max", ty, &both),
             Binary::Min => return format!("min({both})"),
             Binary::Max => return format!("max({both})"),
-            Binary::Pow => return format!("pow({both})"),
-            Binary::Atan2 => return format!("atan2({both})"),
+            Binary::Pow => return self.call("pow", ty, &both),
+            Binary::Atan2 => return self.call("atan2", ty, &both),
             Binary::Add => "+",
             Binary::Sub => "-",
             Binary::Mul => "*",

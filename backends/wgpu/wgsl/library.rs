@@ -1,11 +1,11 @@
-//! Picks the functions that a kernel needs out of `library.wgsl`.
+//! Picks the functions that a kernel needs out of `library.wgsl` and `maths.wgsl`.
 
 use std::collections::BTreeSet;
 
 use crate::ScalarType;
 
 /// Paragraphs that each define one function. One whose name ends in `_FLOAT` is a template.
-const LIBRARY: &str = include_str!("library.wgsl");
+const LIBRARY: &str = concat!(include_str!("library.wgsl"), "\n", include_str!("maths.wgsl"));
 
 /// The definitions of these functions, and of all that they call.
 pub fn definitions(used: &BTreeSet<(&'static str, ScalarType)>) -> String {

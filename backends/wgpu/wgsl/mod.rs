@@ -251,7 +251,7 @@ impl Printer<'_> {
         name
     }
 
-    /// A call of one of the functions in `library.wgsl`.
+    /// A call of one of the library's functions.
     fn call(&mut self, function: &'static str, ty: ScalarType, arguments: &str) -> String {
         self.functions.insert((function, ty));
         format!("{function}_{ty}({arguments})")
