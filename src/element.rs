@@ -89,8 +89,8 @@ impl fmt::Display for ScalarType {
     }
 }
 
-/// A type that a buffer can hold: `bool`, the 8- to 64-bit integers, `f16`, `bf16`, `f32`, `f64`,
-/// `Complex`, arrays of elements, and `#[repr(C)]` structs with `#[derive(Element)]`.
+/// A type that a buffer can hold: `bool`, the 8- to 64-bit integers, `usize`, `f16`, `bf16`, `f32`,
+/// `f64`, `Complex`, arrays of elements, and `#[repr(C)]` structs with `#[derive(Element)]`.
 ///
 /// # Safety
 ///
@@ -121,6 +121,13 @@ primitive_elements!(
     bool => Bool, i8 => I8, i16 => I16, i32 => I32, i64 => I64, u8 => U8, u16 => U16, u32 => U32,
     u64 => U64, f16 => F16, bf16 => BF16, f32 => F32, f64 => F64
 );
+
+// SAFETY: `usize` is the unsigned integer of its size.
+unsafe impl Element for usize {
+    fn fields(base: usize, visit: &mut dyn FnMut(usize, ScalarType)) {
+        visit(base, if usize::BITS == 64 { ScalarType::U64 } else { ScalarType::U32 });
+    }
+}
 
 // SAFETY: `Complex` is `#[repr(C)]` with two fields of one type.
 unsafe impl<T: Element> Element for Complex<T> {

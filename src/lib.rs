@@ -19,6 +19,7 @@ pub mod prelude;
 mod runtime;
 pub mod testing;
 
+pub use compat_macros::Element;
 pub use element::{Element, ScalarType};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};

@@ -34,6 +34,11 @@ impl Op {
 }
 
 impl Statement {
+    /// Whether nothing after it in its block can run.
+    pub fn leaves_block(&self) -> bool {
+        matches!(self, Self::Break | Self::Continue | Self::Return)
+    }
+
     /// The values that it defines.
     pub fn results(&self) -> &[Value] {
         match self {

@@ -1,0 +1,213 @@
+//! What a launcher can hand to a kernel.
+
+use std::any::Any;
+use std::hash::{Hash, Hasher};
+
+use smallvec::SmallVec;
+
+use super::memory::{Storage, leaves};
+use super::trace::with;
+use super::value::Leaf;
+use super::{Const, Global, State, Val, Value};
+use crate::ir::{BufferParam, Memory, TensorMap};
+use crate::{Access, AsView, Buffer, Managed, Region, View, ViewMut};
+
+/// The largest size or index of a launch that computes `usize` in 32 bits. It leaves room for the
+/// sum of two of them.
+pub(crate) const NARROW_LIMIT: u64 = 1 << 31;
+
+/// Something on the host that a kernel can take: a value, a [`Const`], a buffer, a view, a matrix,
+/// a reference to or a tuple of those, or a struct of them with `#[derive(Argument)]`.
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` cannot be given to a kernel",
+    note = "arguments are values, `Const`s, buffers, views, matrices and `#[derive(Argument)]` structs"
+)]
+pub trait Argument {
+    /// What the kernel sees. A struct keeps its fields' names.
+    type Traced: State + Sync;
+
+    /// Adds its buffers, scalars and constants to a launch. It may write only if `writable`.
+    #[doc(hidden)]
+    fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>);
+
+    /// Declares the same buffers and scalars, in the same order.
+    #[doc(hidden)]
+    fn trace(&self, writable: bool) -> Self::Traced;
+}
+
+/// The kernel's side of an [`Argument`]: a kernel that takes `&Traced<Csr>` is launched with `&csr`.
+pub type Traced<A> = <A as Argument>::Traced;
+
+/// A constant of any type, as part of the key of a compiled kernel.
+pub(crate) trait Key: Any + Send + Sync {
+    fn feed(&self, hasher: &mut dyn Hasher);
+    fn equals(&self, other: &dyn Key) -> bool;
+    fn boxed(&self) -> Box<dyn Key>;
+}
+
+impl<C: Hash + Eq + Clone + Send + Sync + 'static> Key for C {
+    fn feed(&self, mut hasher: &mut dyn Hasher) {
+        self.hash(&mut hasher);
+    }
+
+    fn equals(&self, other: &dyn Key) -> bool {
+        (other as &dyn Any).downcast_ref() == Some(self)
+    }
+
+    fn boxed(&self) -> Box<dyn Key> {
+        Box::new(self.clone())
+    }
+}
+
+/// The arguments of one launch, flattened.
+#[derive(Default)]
+#[doc(hidden)]
+pub struct Binder<'a> {
+    pub(crate) buffers: SmallVec<[Access<'a>; 8]>,
+    pub(crate) scalars: SmallVec<[u64; 32]>,
+    pub(crate) constants: SmallVec<[&'a dyn Key; 4]>,
+    pub(crate) tensor_maps: Vec<TensorMap>,
+    /// Whether a size needs 64-bit indices.
+    pub(crate) wide: bool,
+}
+
+impl<'a> Binder<'a> {
+    #[inline]
+    pub fn value(&mut self, value: impl Value) {
+        value.each_bits(&mut |leaf, bits| {
+            self.wide |= leaf == Leaf::Index && bits > NARROW_LIMIT;
+            self.scalars.push(bits);
+        });
+    }
+
+    pub(crate) fn buffer<T: Value>(&mut self, region: Region<'a>, writes: bool) {
+        let end = (region.offset_bytes + region.bytes) as u64;
+        if end > NARROW_LIMIT {
+            let unit = leaves::<T>().iter().map(|field| field.ty.size_bytes()).min().unwrap_or(1);
+            self.wide |= end / unit as u64 > NARROW_LIMIT;
+        }
+        self.value([region.offset_bytes, region.bytes].map(|bytes| bytes / size_of::<T>().max(1)));
+        self.buffers.push(Access { region, writes });
+    }
+}
+
+impl<T: Value> Val<T> {
+    #[doc(hidden)]
+    pub fn __argument() -> Self {
+        with(|tracer| Self::__assemble(&mut |leaf| tracer.argument(tracer.resolve(leaf))))
+    }
+}
+
+/// The counterpart of [`Binder::buffer`].
+pub(crate) fn trace_global<T: Value>(writable: bool) -> Global<T> {
+    let memory = with(|tracer| {
+        tracer.kernel.buffers.push(BufferParam { writable });
+        Memory::Buffer(tracer.kernel.buffers.len() as u32 - 1)
+    });
+    let [offset, len] = *Val::<[usize; 2]>::__argument();
+    Global::over(Storage::interleaved::<T>(memory), offset, len)
+}
+
+/// Makes a value an argument. A blanket implementation would overlap those for references.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __value_argument {
+    ([$($generics:tt)*] $ty:ty $(where $($bounds:tt)*)?) => {
+        impl<$($generics)*> $crate::kernel::Argument for $ty $(where $($bounds)*)? {
+            type Traced = $crate::kernel::Val<Self>;
+
+            #[inline]
+            fn bind<'a>(&'a self, _: bool, binder: &mut $crate::kernel::rewrite::Binder<'a>) {
+                binder.value(*self);
+            }
+
+            fn trace(&self, _: bool) -> Self::Traced {
+                $crate::kernel::Val::__argument()
+            }
+        }
+    };
+}
+
+impl<C: Hash + Eq + Clone + Send + Sync + 'static> Argument for Const<C> {
+    type Traced = Self;
+
+    fn bind<'a>(&'a self, _: bool, binder: &mut Binder<'a>) {
+        binder.constants.push(&self.0);
+    }
+
+    fn trace(&self, _: bool) -> Self {
+        self.clone()
+    }
+}
+
+macro_rules! memories {
+    ($($ty:ty: $can_write:literal),*) => {$(
+        impl<T: Value> Argument for $ty {
+            type Traced = Global<T>;
+
+            fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
+                binder.buffer::<T>(self.as_view().region(), writable && $can_write);
+            }
+
+            fn trace(&self, writable: bool) -> Global<T> {
+                trace_global(writable && $can_write)
+            }
+        }
+    )*};
+}
+
+memories!(Buffer<T>: true, Managed<T>: true, ViewMut<'_, T>: true, View<'_, T>: false);
+
+macro_rules! references {
+    ($($ty:ty: $can_write:literal),*) => {$(
+        impl<A: Argument> Argument for $ty {
+            type Traced = A::Traced;
+
+            fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
+                (**self).bind(writable && $can_write, binder);
+            }
+
+            fn trace(&self, writable: bool) -> A::Traced {
+                (**self).trace(writable && $can_write)
+            }
+        }
+    )*};
+}
+
+references!(&A: false, &mut A: true);
+
+/// Whether it is there specialises the kernel, as a [`Const`] does.
+impl<A: Argument> Argument for Option<A> {
+    type Traced = Option<A::Traced>;
+
+    fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
+        binder.constants.push(if self.is_some() { &true } else { &false });
+        if let Some(argument) = self {
+            argument.bind(writable, binder);
+        }
+    }
+
+    fn trace(&self, writable: bool) -> Self::Traced {
+        self.as_ref().map(|argument| argument.trace(writable))
+    }
+}
+
+macro_rules! tuples {
+    ($(($($item:ident $index:tt),*))*) => {$(
+        #[allow(unused_variables, clippy::unused_unit)]
+        impl<$($item: Argument),*> Argument for ($($item,)*) {
+            type Traced = ($($item::Traced,)*);
+
+            #[inline]
+            fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
+                $(self.$index.bind(writable, binder);)*
+            }
+
+            fn trace(&self, writable: bool) -> Self::Traced {
+                ($(self.$index.trace(writable),)*)
+            }
+        }
+    )*};
+}
+
+for_tuples!(tuples);

@@ -1,0 +1,190 @@
+//! Matrix views as kernel arguments.
+
+use super::{Global, Index, OUT_OF_BOUNDS, Place};
+use crate::ir::Compare;
+use crate::kernel::argument::{Binder, trace_global};
+use crate::kernel::state::Snapshot;
+use crate::kernel::trace::{Id, here};
+use crate::kernel::{Argument, State, Val, Value, select};
+use crate::{Matrix, MatrixMut};
+
+/// A [`Matrix`] or a [`MatrixMut`] as a kernel sees it, indexed by `a[(row, col)]`.
+///
+/// Its layout, its transposition and its conjugation are run-time values, so one compiled kernel
+/// serves them all.
+pub struct GlobalMatrix<T: Value> {
+    /// The span of the whole batch.
+    pub(crate) storage: Global<T>,
+    /// Where the selected member starts in it.
+    pub(crate) start: Val<usize>,
+    extent: [Val<usize>; 2],
+    strides: [Val<usize>; 2],
+    batch: Val<usize>,
+    batch_stride: Val<usize>,
+    conjugated: Val<bool>,
+}
+
+impl<T: Value> GlobalMatrix<T> {
+    /// The number of rows.
+    pub fn rows(&self) -> Val<usize> {
+        self.extent[0]
+    }
+
+    /// The number of columns.
+    pub fn cols(&self) -> Val<usize> {
+        self.extent[1]
+    }
+
+    /// The number of matrices in the batch.
+    pub fn batch(&self) -> Val<usize> {
+        self.batch
+    }
+
+    /// The steps to the next row and to the next column, in elements.
+    pub fn strides(&self) -> [Val<usize>; 2] {
+        self.strides
+    }
+
+    /// Matrix `member` of the batch. Indexing the batch itself reaches matrix 0.
+    ///
+    /// It can be written if the batch can: `let mut a = a.member(group_id());`.
+    #[track_caller]
+    pub fn member(&self, member: impl Index) -> Self {
+        let storage =
+            Global::over(self.storage.storage.clone(), self.storage.offset, self.storage.len());
+        Self { storage, start: self.member_start(member.index()), ..*self }
+    }
+
+    #[track_caller]
+    fn member_start(&self, member: Val<usize>) -> Val<usize> {
+        let inside = member.compare(Compare::Lt, self.batch);
+        let checked = here(|tracer| {
+            if tracer.checks_bounds() {
+                tracer.require(inside.id(), OUT_OF_BOUNDS);
+            }
+            tracer.checks_bounds()
+        });
+        let start = member * self.batch_stride;
+        if checked { select(inside, start, 0) } else { start }
+    }
+
+    /// The element where `condition` holds, and zero elsewhere, with no branch.
+    #[track_caller]
+    pub fn load_or_zero(
+        &self,
+        row: impl Index,
+        col: impl Index,
+        condition: impl Into<Val<bool>>,
+    ) -> Val<T> {
+        self.conjugate(self.place(row.index(), col.index(), condition.into()).load_one())
+    }
+
+    /// Stores an element where `condition` holds, with no branch.
+    #[track_caller]
+    pub fn store_if(
+        &mut self,
+        row: impl Index,
+        col: impl Index,
+        value: impl Into<Val<T>>,
+        condition: impl Into<Val<bool>>,
+    ) {
+        self.place(row.index(), col.index(), condition.into()).store_all(&[value.into()]);
+    }
+
+    /// Where an element is in [`Self::elements`].
+    pub fn position(&self, row: impl Index, col: impl Index) -> Val<usize> {
+        self.start + row.index() * self.strides[0] + col.index() * self.strides[1]
+    }
+
+    /// The memory from the first element to the last, padding included, and never conjugated.
+    pub fn elements(&self) -> &Global<T> {
+        &self.storage
+    }
+
+    /// The same memory, for writing.
+    ///
+    /// # Safety
+    ///
+    /// Only the matrix's own elements may be touched: what lies between them may be another view's.
+    pub unsafe fn elements_mut(&mut self) -> &mut Global<T> {
+        &mut self.storage
+    }
+
+    pub(crate) fn conjugate(&self, value: Val<T>) -> Val<T> {
+        if !T::CONJUGATES {
+            return value;
+        }
+        let mut parts = value.ids();
+        parts[1] = crate::kernel::trace::with(|tracer| {
+            let negated = tracer.unary(crate::ir::Unary::Neg, parts[1]);
+            tracer.select(self.conjugated.id(), negated, parts[1])
+        });
+        Val::from_ids(parts)
+    }
+
+    #[track_caller]
+    pub(crate) fn place(&self, row: Val<usize>, col: Val<usize>, wanted: Val<bool>) -> Place<'_> {
+        let inside = row.compare(Compare::Lt, self.rows())
+            & col.compare(Compare::Lt, self.cols())
+            & Val::from(0usize).compare(Compare::Lt, self.batch);
+        self.storage.place_within(self.position(row, col), wanted, inside)
+    }
+
+    fn traced(writable: bool, conjugable: bool) -> Self {
+        let storage = trace_global(writable);
+        let [rows, cols, row_step, col_step, batch, batch_stride] = *[0usize; 6].trace(false);
+        let conjugated =
+            if conjugable && T::CONJUGATES { false.trace(false) } else { false.into() };
+        let (extent, strides) = ([rows, cols], [row_step, col_step]);
+        Self { storage, start: Val::zero(), extent, strides, batch, batch_stride, conjugated }
+    }
+}
+
+fn bind_matrix<'a, T: Value>(matrix: Matrix<'a, T>, writable: bool, binder: &mut Binder<'a>) {
+    binder.buffer::<T>(matrix.storage().region(), writable);
+    let [row_step, col_step] = matrix.strides();
+    binder.value([
+        matrix.rows(),
+        matrix.cols(),
+        row_step,
+        col_step,
+        matrix.batch(),
+        matrix.batch_stride(),
+    ]);
+}
+
+impl<T: Value> Argument for Matrix<'_, T> {
+    type Traced = GlobalMatrix<T>;
+
+    fn bind<'a>(&'a self, _: bool, binder: &mut Binder<'a>) {
+        bind_matrix(*self, false, binder);
+        if T::CONJUGATES {
+            binder.value(self.is_conjugated());
+        }
+    }
+
+    fn trace(&self, _: bool) -> GlobalMatrix<T> {
+        GlobalMatrix::traced(false, true)
+    }
+}
+
+impl<T: Value> Argument for MatrixMut<'_, T> {
+    type Traced = GlobalMatrix<T>;
+
+    fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
+        bind_matrix(self.as_matrix(), writable, binder);
+    }
+
+    fn trace(&self, writable: bool) -> GlobalMatrix<T> {
+        GlobalMatrix::traced(writable, false)
+    }
+}
+
+impl<T: Value> State for GlobalMatrix<T> {
+    fn save(&self, snapshot: &mut Snapshot) {
+        self.storage.save(snapshot);
+        snapshot.constant(self.start.id().unchecked());
+    }
+
+    fn restore(&mut self, _: &mut dyn Iterator<Item = Id>) {}
+}
