@@ -46,7 +46,8 @@ impl Indices {
         self.zero_bits[index.index()] >= step.ilog2()
     }
 
-    /// An expression that equals a `U32` index below 2^31, with its constant terms added last.
+    /// An expression that equals a `U32` index, with its constant terms added last. It is signed:
+    /// the tracer takes 64-bit indices where an access could reach 2^31.
     pub fn subscript(&self, index: Value) -> String {
         match self.split(index, SEARCH_DEPTH) {
             Sum { variable: Some(rest), constant: constant @ 1..CONSTANT_LIMIT } => {

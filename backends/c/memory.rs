@@ -112,8 +112,8 @@ impl Printer<'_> {
 
     /// The primitive at an address, as an lvalue.
     pub(super) fn place(&self, at: &Address) -> String {
-        let index = match (at.memory, self.kernel.type_of(at.index)) {
-            (Memory::Shared(_) | Memory::Private(_), U32) => self.indices.subscript(at.index),
+        let index = match self.kernel.type_of(at.index) {
+            U32 => self.indices.subscript(at.index),
             _ => value(at.index),
         };
         match at.memory {
