@@ -35,8 +35,9 @@ impl Queue {
     ///
     /// # Safety
     ///
-    /// The program is this device's, the other arguments match its kernel, the grid is within the
-    /// device's limits, and the kernel touches only the regions in `buffers`, as they say.
+    /// The program is this device's, the other arguments match its kernel, the grid is non-empty
+    /// and within the device's limits, and the kernel touches only the regions in `buffers`, as
+    /// they say.
     pub(crate) unsafe fn launch(
         &self,
         program: &Program,
@@ -46,10 +47,6 @@ impl Queue {
         tensor_maps: &[ir::TensorMap],
     ) -> Result<Event> {
         let _span = tracing::trace_span!("launch", kernel = &*program.name).entered();
-        if groups.contains(&0) {
-            buffers.iter().try_for_each(|access| self.check_owns(access.region))?;
-            return self.nothing();
-        }
         self.submit(buffers, |recorder| {
             let mut buffers: SmallVec<[_; 16]> =
                 buffers.iter().map(|access| access.region.storage.memory()).collect();

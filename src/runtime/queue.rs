@@ -233,11 +233,6 @@ impl Queue {
         Ok(())
     }
 
-    /// The event of work that has nothing to do.
-    pub(super) fn nothing(&self) -> Result<Event> {
-        self.sequence(|_| Ok(()))
-    }
-
     /// Enqueues work that makes these accesses. Their memory outlives it, and is free of
     /// conflicting use while it runs.
     pub(super) fn submit(
