@@ -72,9 +72,26 @@ pub fn system_memory() -> MemoryInfo {
         system.process(pid)?.cgroup_limits()
     });
     let group = own_group.or_else(|| system.cgroup_limits());
-    let (limit, used) = group.map_or((total, 0), |group| (group.total_memory, group.rss));
+    within_group(total, available, group.map(|group| (group.total_memory, group.rss)))
+}
+
+/// `group` is a control group's limit, and what it uses apart from page cache.
+fn within_group(total: u64, available: u64, group: Option<(u64, u64)>) -> MemoryInfo {
+    let (limit, used) = group.unwrap_or((total, 0));
     MemoryInfo {
         total_bytes: Some(total.min(limit)),
         free_bytes: Some(available.min(limit.saturating_sub(used))),
     }
+}
+
+#[test]
+fn a_control_group_caps_what_is_available() {
+    const GIB: u64 = 1 << 30;
+    let sizes = |group| {
+        let memory = within_group(32 * GIB, 20 * GIB, group);
+        (memory.total_bytes, memory.free_bytes)
+    };
+    assert_eq!(sizes(None), (Some(32 * GIB), Some(20 * GIB)));
+    assert_eq!(sizes(Some((2 * GIB, 3 * GIB / 2))), (Some(2 * GIB), Some(GIB / 2)));
+    assert_eq!(sizes(Some((u64::MAX, GIB))), (Some(32 * GIB), Some(20 * GIB)));
 }

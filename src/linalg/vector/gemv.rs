@@ -1,0 +1,284 @@
+//! Matrix times vector.
+//!
+//! Neighbouring work-items must read neighbouring elements, so there are two kernels. Where rows are
+//! contiguous, a work-group takes a few rows and reduces along them. Otherwise each work-item owns a
+//! few rows and walks over the columns. If that would leave the device idle, the columns are split
+//! between work-groups, and the second kernel adds up their partial vectors in a fixed order.
+
+use super::stream::{Tuning, load_runs};
+use super::{BlasScalar, require};
+use crate::prelude::*;
+use crate::{Error, Event, Result, collective};
+
+/// The rows of a work-group of [`along_rows`]. They share each load of `x`.
+const ROWS: usize = 4;
+/// The columns that a work-item of [`along_columns`] has in flight.
+const COLUMNS: usize = 8;
+/// The work-items whose loads a GPU merges.
+const LANES: usize = 32;
+/// The fewest turns of its loop that make a work-item worth having.
+const MIN_TURNS: usize = 4;
+
+/// Computes `y = alpha * a * x + beta * y`.
+///
+/// `a` is one matrix of any layout; pass `a.t()` or `a.adjoint()` for those products. With
+/// `beta = 0`, `y` is not read, and with `alpha = 0`, neither are `a` and `x`. The same input on the
+/// same device gives the same bits.
+///
+/// ```
+/// use compat::{Layout, Matrix, linalg};
+///
+/// let queue = compat::get_default_queue()?;
+/// let elements = queue.upload(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+/// let a = Matrix::new(&elements, 2, 3, Layout::RowMajor)?;
+/// let (x, mut y) = (queue.upload(&[1.0f32, -1.0])?, queue.zeros::<f32>(3)?);
+/// linalg::gemv(&queue, 2.0, a.t(), &x, 0.0, &mut y)?;
+/// assert_eq!(y.to_vec()?, [-6.0; 3]);
+/// # Ok::<(), compat::Error>(())
+/// ```
+pub fn gemv<T: BlasScalar>(
+    queue: &Queue,
+    alpha: T,
+    a: Matrix<'_, T>,
+    x: &impl AsView<T>,
+    beta: T,
+    y: &mut impl AsViewMut<T>,
+) -> Result<Event> {
+    run(queue, alpha, a, x.as_view(), beta, y.as_view_mut())
+}
+
+/// The most device memory that [`gemv`] takes from the pool for this matrix.
+pub fn gemv_workspace_bytes<T: BlasScalar>(device: &Device, a: Matrix<'_, T>) -> usize {
+    match Plan::new::<T>(Tuning::of(device.info()), [a.rows(), a.cols()], a.strides(), true).splits
+    {
+        1 => 0,
+        splits => splits * a.rows() * size_of::<T>(),
+    }
+}
+
+fn run<T: BlasScalar>(
+    queue: &Queue,
+    alpha: T,
+    a: Matrix<'_, T>,
+    x: View<'_, T>,
+    beta: T,
+    mut y: ViewMut<'_, T>,
+) -> Result<Event> {
+    if a.batch() != 1 {
+        let reason = format!("gemv takes one matrix, not a batch of {}; use `member`", a.batch());
+        return Err(Error::InvalidSize(reason));
+    }
+    require(queue, "gemv's `x`, with an element for each column,", x, a.cols())?;
+    require(queue, "gemv's `y`, with an element for each row,", y.as_view(), a.rows())?;
+    let (tuning, zero, rows) = (Tuning::of(queue.device().info()), T::default(), a.rows());
+    let (alpha, cols) = if alpha == zero || a.cols() == 0 { (zero, 0) } else { (alpha, a.cols()) };
+    let plan = Plan::new::<T>(tuning, [rows, cols], a.strides(), true);
+    let (elements, conjugate) = (a.storage(), T::IS_COMPLEX && a.is_conjugated());
+    if plan.splits == 1 {
+        // SAFETY: the plan is for this matrix, and the vectors have been checked against it.
+        return unsafe { plan.launch(queue, [alpha, beta], elements, conjugate, Some(x), &mut y) };
+    }
+
+    // SAFETY: the first launch writes every element before the second reads it.
+    let mut partials = unsafe { queue.uninit::<T>(rows * plan.splits) }?;
+    let sum = Plan::new::<T>(tuning, [rows, plan.splits], [1, rows], false);
+    // SAFETY: as above, and `partials` is the matrix that `sum` is for.
+    queue.sequence(|queue| unsafe {
+        plan.launch(
+            queue,
+            [T::ONE, zero],
+            elements,
+            conjugate,
+            Some(x),
+            &mut partials.as_view_mut(),
+        )?;
+        sum.launch(queue, [alpha, beta], partials.as_view(), false, None, &mut y).map(drop)
+    })
+}
+
+/// The matrix as the kernels see it.
+#[derive(Clone, Copy, Element)]
+#[repr(C)]
+struct Shape {
+    rows: usize,
+    cols: usize,
+    strides: [usize; 2],
+    /// The columns of each split: a multiple of the work-items' width.
+    span: usize,
+}
+
+struct Plan {
+    shape: Shape,
+    by_rows: bool,
+    /// The consecutive elements that a work-item loads at once.
+    width: usize,
+    local: [usize; 2],
+    /// The work-groups that cover the rows.
+    blocks: usize,
+    splits: usize,
+}
+
+impl Plan {
+    fn new<T>(tuning: Tuning, [rows, cols]: [usize; 2], strides: [usize; 2], splits: bool) -> Self {
+        let vector = tuning.width(size_of::<T>());
+        let fitting = |wanted: usize, most: usize| wanted.clamp(1, most).next_power_of_two();
+        let by_rows = splits && strides[1] == 1 && cols >= LANES;
+        let width = if by_rows || strides[0] == 1 { vector } else { 1 };
+        let (local, block_rows, turn_cols) = if by_rows {
+            let local = fitting((cols / (width * MIN_TURNS)).max(LANES), tuning.local);
+            ([local, 1], ROWS, local * width)
+        } else {
+            let most_slices =
+                if tuning.is_cpu { 1 } else { tuning.local / LANES.min(tuning.local) };
+            let slices = fitting(cols / (COLUMNS * MIN_TURNS), most_slices);
+            let lanes = fitting(rows.div_ceil(width).max(LANES), tuning.local / slices);
+            ([lanes, slices], lanes * width, slices * COLUMNS)
+        };
+        let (blocks, turns) = (rows.div_ceil(block_rows), cols.div_ceil(turn_cols).max(1));
+        let wanted = (tuning.groups / blocks.max(1)).min(turns / MIN_TURNS);
+        let splits = if splits { wanted.max(turns.div_ceil(tuning.max_turns)) } else { 1 };
+        let turns_each = turns.div_ceil(splits);
+        let shape = Shape { rows, cols, strides, span: turns_each * turn_cols };
+        Self { shape, by_rows, width, local, blocks, splits: turns.div_ceil(turns_each) }
+    }
+
+    /// Writes one vector to `y` for each split. An absent `x` is all ones.
+    ///
+    /// # Safety
+    ///
+    /// `a` and `x` must hold all that the plan's shape names.
+    unsafe fn launch<T: BlasScalar>(
+        &self,
+        queue: &Queue,
+        factors: [T; 2],
+        a: View<'_, T>,
+        conjugate: bool,
+        x: Option<View<'_, T>>,
+        y: &mut ViewMut<'_, T>,
+    ) -> Result<Event> {
+        let Self { shape, width, .. } = *self;
+        let range = NdRange::groups([self.blocks, self.splits], self.local);
+        // SAFETY: the caller's promise, and the range is the one that the plan is for.
+        unsafe {
+            match x.filter(|_| self.by_rows) {
+                Some(x) => along_rows(queue, range, width, conjugate, shape, factors, &a, &x, y),
+                None => along_columns(queue, range, width, conjugate, shape, factors, &a, &x, y),
+            }
+        }
+    }
+}
+
+/// Updates one row of this split's vector, where `wanted` holds and the row exists.
+#[device]
+fn update<T: Field>(
+    y: &mut Global<T>,
+    shape: Val<Shape>,
+    factors: Val<[T; 2]>,
+    row: Val<usize>,
+    sum: Val<T>,
+    wanted: Val<bool>,
+) {
+    let ([alpha, beta], [_, split]) = (*factors, group_ids());
+    let (at, wanted) = (split * shape.rows + row, wanted & (row < shape.rows));
+    let old = y.load_or_zero(at, wanted & (beta != T::lit(0.0)));
+    y.store_if(at, alpha.mul_add(sum, beta * old), wanted);
+}
+
+/// The first column of this work-group's split, and the one after its last.
+fn split_columns(shape: Val<Shape>) -> (Val<usize>, Val<usize>) {
+    let [_, split] = group_ids();
+    (split * shape.span, shape.cols.min((split + 1) * shape.span))
+}
+
+fn conjugated<T: Field>(value: Val<T>, conjugate: bool) -> Val<T> {
+    if conjugate { value.conj() } else { value }
+}
+
+#[kernel]
+unsafe fn along_rows<T: Field>(
+    width: Const<usize>,
+    conjugate: Const<bool>,
+    shape: Val<Shape>,
+    factors: Val<[T; 2]>,
+    a: &Global<T>,
+    x: &Global<T>,
+    y: &mut Global<T>,
+) {
+    let ((start, end), width, ld) = (split_columns(shape), *width, shape.strides[0]);
+    let rows: [_; ROWS] = std::array::from_fn(|row| group_id() * ROWS + row);
+    let (a_aligned, x_aligned) =
+        (a.is_aligned(0, width) & (ld % width == 0), x.is_aligned(0, width));
+    let mut sums = [T::lit(0.0); ROWS];
+    for first in (start..end).step_by(local_size() * width) {
+        let col = first + local_id() * width;
+        let (whole, exists) = (col + width <= end, |_: usize, at: usize| col + at < end);
+        let starts = rows.map(|row| row.min(shape.rows - 1) * ld + col);
+        // SAFETY: the rows and the columns are the matrix's, and `col` is a multiple of `width`.
+        let (tile, xs) = unsafe {
+            let tile = load_runs(a, &starts, width, whole & a_aligned, exists);
+            (tile, load_runs(x, &[col], width, whole & x_aligned, exists))
+        };
+        #[unroll]
+        for (index, element) in tile.into_iter().enumerate() {
+            let (row, at) = (index / width, index % width);
+            sums[row] = conjugated(element, *conjugate).mul_add(xs[at], sums[row]);
+        }
+    }
+    let add =
+        |a: Val<[T; ROWS]>, b: Val<[T; ROWS]>| std::array::from_fn(|row| a[row] + b[row]).into();
+    let totals = *collective::reduce(Val::<[T; ROWS]>::from(sums), add);
+    #[unroll]
+    for (row, total) in rows.into_iter().zip(totals) {
+        update(y, shape, factors, row, total, local_id() == 0);
+    }
+}
+
+/// Dimension 0 of a work-group runs down the rows, and dimension 1 shares out the columns.
+#[kernel]
+unsafe fn along_columns<T: Field>(
+    width: Const<usize>,
+    conjugate: Const<bool>,
+    shape: Val<Shape>,
+    factors: Val<[T; 2]>,
+    a: &Global<T>,
+    x: &Traced<Option<View<'_, T>>>,
+    y: &mut Global<T>,
+) {
+    let ((start, end), width, [step, ld]) = (split_columns(shape), *width, *shape.strides);
+    let ([lanes, slices], [_, slice], row) = (local_sizes(), local_ids(), global_id() * width);
+    let whole_run = (row + width <= shape.rows) & a.is_aligned(0, width) & (ld % width == 0);
+    let mut sums = vec![T::lit(0.0); width];
+    for first in (start..end).step_by(slices * COLUMNS) {
+        let cols: [_; COLUMNS] = std::array::from_fn(|col| first + slice * COLUMNS + col);
+        let xs = cols.map(|col| x.as_ref().map_or(T::lit(1.0), |x| x.load_or_zero(col, col < end)));
+        let exists = |col: usize, at: usize| (cols[col] < end) & (row + at < shape.rows);
+        let starts = cols.map(|col| row * step + col * ld);
+        // SAFETY: the rows and the columns are the matrix's. If `width` is above 1, `step` is 1.
+        let tile =
+            unsafe { load_runs(a, &starts, width, whole_run & (cols[COLUMNS - 1] < end), exists) };
+        #[unroll]
+        for (index, element) in tile.into_iter().enumerate() {
+            let (col, at) = (index / width, index % width);
+            sums[at] = conjugated(element, *conjugate).mul_add(xs[col], sums[at]);
+        }
+    }
+    if slices > 1 {
+        let mut shared = Shared::<T>::new(local_size() * width);
+        #[unroll]
+        for (at, &sum) in sums.iter().enumerate() {
+            shared[local_id() + at * local_size()] = sum;
+        }
+        barrier();
+        #[unroll]
+        for (at, sum) in sums.iter_mut().enumerate() {
+            let own = local_id() + at * local_size();
+            *sum = (0..slices)
+                .map(|other| shared.load_or_zero(own + other * lanes, slice == 0))
+                .sum::<Val<T>>();
+        }
+    }
+    #[unroll]
+    for (at, sum) in sums.into_iter().enumerate() {
+        update(y, shape, factors, row + at, sum, slice == 0);
+    }
+}

@@ -1,0 +1,90 @@
+//! Routines that stream through memory once: reductions, scans, and matrix times vector.
+
+mod gemv;
+mod nrm2;
+mod reduce;
+mod scan;
+mod stream;
+
+use std::hash::{Hash, Hasher};
+
+pub use gemv::{gemv, gemv_workspace_bytes};
+pub use nrm2::{nrm2, nrm2_workspace_bytes};
+pub use reduce::{dot, reduce, reduce_workspace_bytes, reduce_zip};
+pub use scan::{exclusive_scan, scan, scan_workspace_bytes};
+
+use crate::prelude::*;
+use crate::{Error, Result};
+
+/// One of the four types of the BLAS: `f32`, `f64`, `Complex<f32>` and `Complex<f64>`.
+pub trait BlasScalar: Field + sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed {
+        const ONE: Self;
+    }
+}
+
+macro_rules! blas_scalars {
+    ($($ty:ty: $one:expr),*) => {$(
+        impl BlasScalar for $ty {}
+
+        impl sealed::Sealed for $ty {
+            const ONE: Self = $one;
+        }
+    )*};
+}
+
+blas_scalars!(f32: 1.0, f64: 1.0, Complex<f32>: Complex::ONE, Complex<f64>: Complex::ONE);
+
+/// A function that a routine compiles into its kernel: a `#[device]` function, or a closure that
+/// captures nothing. Its type alone says what it does, so the kernel is compiled once.
+///
+/// Passing a closure that captures something, or a function pointer, fails to build.
+pub trait Inlined: Copy + Send + Sync + 'static {}
+
+impl<F: Copy + Send + Sync + 'static> Inlined for F {}
+
+/// An [`Inlined`] function as the constant of a kernel.
+#[derive(Clone, Copy)]
+struct Function<F>(F);
+
+impl<F: Inlined> Function<F> {
+    fn new(function: F) -> Self {
+        const {
+            assert!(
+                size_of::<F>() == 0,
+                "a function that is compiled into a kernel cannot capture values or be a pointer"
+            );
+        }
+        Self(function)
+    }
+
+    fn get(self) -> F {
+        self.0
+    }
+}
+
+impl<F> PartialEq for Function<F> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<F> Eq for Function<F> {}
+
+impl<F> Hash for Function<F> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+/// Refuses a vector that is on another device or of another length than a routine needs.
+fn require<T: Element>(queue: &Queue, what: &str, vector: View<'_, T>, len: usize) -> Result<()> {
+    if vector.device() != queue.device() {
+        let (owner, device) = (vector.device().to_string(), queue.device().to_string());
+        return Err(Error::WrongDevice { what: "a buffer", owner, device });
+    }
+    match vector.len() {
+        given if given == len => Ok(()),
+        given => Err(Error::InvalidSize(format!("{what} has {given} elements, and needs {len}"))),
+    }
+}
