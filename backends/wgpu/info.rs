@@ -130,7 +130,8 @@ fn describe(adapter: &wgpu::Adapter, features: Features, limits: &Limits) -> Dev
     // wgpu cannot ask for a sub-group size, so only a device that has just one can promise it.
     let sub_groups = matches!(sub_group_sizes[..], [size] if size > 1);
     let aspects = [
-        (Aspect::Fp64, features.contains(Features::SHADER_F64)),
+        // The bits of an `f64` can only be reached as a `u64`.
+        (Aspect::Fp64, features.contains(Features::SHADER_F64 | Features::SHADER_INT64)),
         (Aspect::Int64, features.contains(Features::SHADER_INT64)),
         (
             Aspect::Atomic64,

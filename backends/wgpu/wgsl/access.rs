@@ -1,7 +1,7 @@
 //! Loads and stores: between values and the units of a view, and between units and cells.
 
 use super::view::View;
-use super::{Printer, bitcast, held_as, name};
+use super::{Printer, bitcast, held_as, join, name};
 use crate::ScalarType;
 use crate::ir::{Address, Memory, Value};
 
@@ -111,7 +111,7 @@ impl Printer<'_> {
         match (ty.size_bytes(), unit.size_bytes()) {
             (8, 4) => {
                 for (&result, words) in results.iter().zip(units.chunks(2)) {
-                    self.define(result, &format!("bitcast<{ty}>({})", vector(unit, words)));
+                    self.define(result, &join(ty, &words[0], &words[1]));
                 }
             }
             (4.., _) => {
@@ -121,7 +121,10 @@ impl Printer<'_> {
             }
             (_, 2) => {
                 for (&result, loaded) in results.iter().zip(&units) {
-                    let word = format!("bitcast<u32>(vec2<{unit}>({loaded}, {unit}()))");
+                    let word = match unit {
+                        ScalarType::F16 => format!("bitcast<u32>(vec2({loaded}, 0h))"),
+                        _ => format!("u32({loaded})"),
+                    };
                     self.define(result, &word);
                 }
             }
@@ -195,11 +198,17 @@ impl Printer<'_> {
         let place = self.place(to, values.len());
         let (ty, unit) = (to.ty, place.view.unit);
         let each = values.iter().map(|&value| name(value));
-        let halves =
-            |whole: String| [0, 1].map(|half| format!("bitcast<vec2<{unit}>>({whole})[{half}]"));
+        let words = |value: String| {
+            let bits = bitcast(ty, ScalarType::U64, &value);
+            [format!("u32({bits})"), format!("u32({bits} >> 32u)")]
+        };
+        let halves = |word: String| match unit {
+            ScalarType::F16 => [0, 1].map(|half| format!("bitcast<vec2<f16>>({word})[{half}]")),
+            _ => [format!("u16({word})"), format!("u16({word} >> 16u)")],
+        };
         let units: Vec<String> = match (ty.size_bytes(), unit.size_bytes()) {
             _ if matches!(to.memory, Memory::Private(_)) => each.collect(),
-            (8, 4) => each.flat_map(halves).collect(),
+            (8, 4) => each.flat_map(words).collect(),
             (4.., _) => each.map(|value| bitcast(ty, unit, &value)).collect(),
             (_, 2) => values.chunks(2).flat_map(|pair| halves(self.pack(pair, ty))).collect(),
             (size, _) => values.chunks(4 / size).map(|word| self.pack(word, ty)).collect(),

@@ -1,6 +1,6 @@
 //! The operations that define a value.
 
-use super::{Printer, bitcast, held_as, name};
+use super::{Printer, bitcast, held_as, join, name};
 use crate::Result;
 use crate::ScalarType::{self, BF16, Bool, F16, F32, F64, I32, I64, U32, U64};
 use crate::ir::{Binary, Compare, Op, Unary, Value};
@@ -21,7 +21,7 @@ impl Printer<'_> {
             Op::Argument(index) => {
                 let word = self.argument_words[index as usize];
                 match ty.size_bytes() {
-                    8 => format!("bitcast<{ty}>(vec2(scalars.w{word}, scalars.w{}))", word + 1),
+                    8 => join(ty, &format!("scalars.w{word}"), &format!("scalars.w{}", word + 1)),
                     _ => bitcast(U32, ty, &format!("scalars.w{word}")),
                 }
             }
@@ -136,7 +136,7 @@ impl Printer<'_> {
 
 /// WGSL has no literal for an infinity or a NaN, and a compiler may flush a subnormal one.
 fn literal(bits: u64, ty: ScalarType) -> String {
-    let (low, high) = (bits as u32, (bits >> 32) as u32);
+    let low = bits as u32;
     match ty {
         Bool => (bits != 0).to_string(),
         F32 if bits == 0 || f32::from_bits(low).is_normal() => {
@@ -147,7 +147,7 @@ fn literal(bits: u64, ty: ScalarType) -> String {
         }
         F32 => format!("bitcast<f32>({low:#x}u)"),
         I64 if bits.cast_signed() >= 0 => format!("{bits}li"),
-        F64 | I64 => format!("bitcast<{ty}>(vec2({low:#x}u, {high:#x}u))"),
+        F64 | I64 => format!("bitcast<{ty}>({bits:#x}lu)"),
         I32 => format!("i32({})", low.cast_signed()),
         U64 => format!("{bits}lu"),
         _ => format!("{low}u"),

@@ -5,8 +5,7 @@ fn is_nan_f32(x: f32) -> bool {
 }
 
 fn is_nan_f64(x: f64) -> bool {
-    let words = bitcast<vec2<u32>>(x);
-    return ((words.y & 0x7fffffffu) | u32(words.x != 0u)) > 0x7ff00000u;
+    return (bitcast<u64>(x) << 1u) > 0xffe0000000000000lu;
 }
 
 fn is_finite_f32(x: f32) -> bool {
@@ -14,7 +13,7 @@ fn is_finite_f32(x: f32) -> bool {
 }
 
 fn is_finite_f64(x: f64) -> bool {
-    return (bitcast<vec2<u32>>(x).y & 0x7fffffffu) < 0x7ff00000u;
+    return (bitcast<u64>(x) << 1u) < 0xffe0000000000000lu;
 }
 
 fn copysign_f32(x: f32, y: f32) -> f32 {
@@ -22,9 +21,8 @@ fn copysign_f32(x: f32, y: f32) -> f32 {
 }
 
 fn copysign_f64(x: f64, y: f64) -> f64 {
-    let words = bitcast<vec2<u32>>(x);
-    let high = (words.y & 0x7fffffffu) | (bitcast<vec2<u32>>(y).y & 0x80000000u);
-    return bitcast<f64>(vec2(words.x, high));
+    let sign_bit = 0x8000000000000000lu;
+    return bitcast<f64>((bitcast<u64>(x) & ~sign_bit) | (bitcast<u64>(y) & sign_bit));
 }
 
 fn nan_f32() -> f32 {
@@ -32,7 +30,7 @@ fn nan_f32() -> f32 {
 }
 
 fn nan_f64() -> f64 {
-    return bitcast<f64>(vec2(0u, 0x7ff80000u));
+    return bitcast<f64>(0x7ff8000000000000lu);
 }
 
 fn min_FLOAT(a: FLOAT, b: FLOAT) -> FLOAT {

@@ -270,3 +270,8 @@ fn held_as(ty: ScalarType) -> ScalarType {
 fn bitcast(from: ScalarType, to: ScalarType, expression: &str) -> String {
     if from == to { expression.into() } else { format!("bitcast<{to}>({expression})") }
 }
+
+/// A 64-bit value from its two words. `bitcast` cannot change the number of components.
+fn join(ty: ScalarType, low: &str, high: &str) -> String {
+    bitcast(ScalarType::U64, ty, &format!("(u64({low}) | (u64({high}) << 32u))"))
+}
