@@ -69,6 +69,10 @@ impl Printer<'_> {
             Unary::Cosh => "cosh",
             Unary::Tanh => "tanh",
         };
+        if ty == F64 && matches!(op, Unary::Trunc | Unary::RoundTiesEven) {
+            // Mesa loses the sign of a zero.
+            return self.call("copysign", ty, &format!("{function}({a}), {a}"));
+        }
         if op.is_transcendental() { self.call(function, ty, a) } else { format!("{function}({a})") }
     }
 
@@ -126,6 +130,11 @@ impl Printer<'_> {
                     a.into()
                 };
                 match to.size_bytes() {
+                    // naga extends by the sign of the result's type, not the operand's.
+                    8 if !from.is_float() && !to.is_float() => {
+                        let wide = if from.is_signed() { I64 } else { U64 };
+                        bitcast(wide, to, &format!("{wide}({extended})"))
+                    }
                     4.. => format!("{to}({extended})"),
                     _ => format!("u32({extended}) & {:#x}u", to.mask()),
                 }
