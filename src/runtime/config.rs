@@ -87,7 +87,7 @@ impl Config {
 /// first call that needs a device does.
 pub fn configure(config: Config) -> Result<()> {
     let mut slot = CONFIG.lock();
-    if registry::is_loaded() {
+    if !registry::listed().is_empty() {
         let reason = "the devices are already listed; call it before any other function".into();
         return Err(Error::InvalidConfig { setting: "configure".into(), reason });
     }

@@ -94,7 +94,8 @@ impl Queue {
 
     /// Starts to copy device memory into pinned memory of the same length.
     ///
-    /// The host waits only if a copy into `to` on another queue is unfinished.
+    /// The host waits only if a copy into `to` is unfinished, and not for one on the same in-order
+    /// queue.
     pub fn read_async<T: Element>(
         &self,
         from: &impl AsView<T>,

@@ -13,6 +13,8 @@ use crate::backends::AnyMemory;
 use crate::{DeviceInfo, DeviceKind};
 
 const MAX_ENTRIES: usize = 256;
+/// The most that one shelf keeps of the host's own memory.
+const MAX_HOST_BYTES: u64 = 256 << 20;
 /// With this many busy allocations of a size, waiting for another lane beats making one more.
 const MAX_BUSY: usize = 4;
 
@@ -33,6 +35,11 @@ impl Drop for Allocation {
 }
 
 pub(super) struct Pool {
+    for_kernels: Shelf,
+    pinned: Shelf,
+}
+
+struct Shelf {
     capacity_bytes: usize,
     /// Oldest first.
     free: Mutex<VecDeque<Box<Allocation>>>,
@@ -48,8 +55,16 @@ impl Pool {
     pub fn new(info: &DeviceInfo) -> Self {
         let share = info.global_memory_bytes.map_or(1 << 30, |total| total / 8);
         let shares_host_memory = info.kind == DeviceKind::Cpu || info.integrated == Some(true);
-        let capacity = if shares_host_memory { share.min(256 << 20) } else { share };
-        Self { capacity_bytes: capacity.try_into().unwrap_or(usize::MAX), free: Mutex::default() }
+        let capacity = if shares_host_memory { share.min(MAX_HOST_BYTES) } else { share };
+        let shelf = |capacity: u64| Shelf {
+            capacity_bytes: capacity.try_into().unwrap_or(usize::MAX),
+            free: Mutex::default(),
+        };
+        Self { for_kernels: shelf(capacity), pinned: shelf(capacity.min(MAX_HOST_BYTES)) }
+    }
+
+    fn shelf(&self, kind: MemoryKind) -> &Shelf {
+        if kind == MemoryKind::Pinned { &self.pinned } else { &self.for_kernels }
     }
 
     /// Takes an allocation for work on `lane`. Memory that the host touches is always idle.
@@ -61,7 +76,7 @@ impl Pool {
     ) -> Option<Box<Allocation>> {
         let on_device = kind == MemoryKind::Device;
         let lane = lane.filter(|_| on_device);
-        let mut free = self.free.lock();
+        let mut free = self.shelf(kind).free.lock();
         let mut fitting =
             (0..free.len()).filter(|&i| free[i].bytes == bytes && free[i].kind == Some(kind));
         let index = match fitting.clone().rfind(|&i| free[i].hazards.is_idle(lane)) {
@@ -73,15 +88,16 @@ impl Pool {
     }
 
     pub fn give(&self, mut allocation: Box<Allocation>) {
-        if allocation.kind.is_none() || allocation.bytes > self.capacity_bytes {
+        let shelf = allocation.kind.map(|kind| self.shelf(kind));
+        let Some(shelf) = shelf.filter(|shelf| allocation.bytes <= shelf.capacity_bytes) else {
             return;
-        }
+        };
         allocation.hazards.discard_contents();
         let mut evicted = Vec::new();
-        let mut free = self.free.lock();
+        let mut free = shelf.free.lock();
         free.push_back(allocation);
         let mut held: usize = free.iter().map(|entry| entry.bytes).sum();
-        while (held > self.capacity_bytes || free.len() > MAX_ENTRIES)
+        while (held > shelf.capacity_bytes || free.len() > MAX_ENTRIES)
             && let Some(oldest) = free.pop_front()
         {
             held -= oldest.bytes;
@@ -93,7 +109,7 @@ impl Pool {
 
     /// Frees everything, once its work is complete.
     pub fn empty(&self) {
-        let all = mem::take(&mut *self.free.lock());
+        let all = [&self.for_kernels, &self.pinned].map(|shelf| mem::take(&mut *shelf.free.lock()));
         drop(all);
     }
 }

@@ -22,8 +22,9 @@ pub(super) struct Registry {
     unavailable: Vec<(Backend, String)>,
 }
 
-pub(super) fn is_loaded() -> bool {
-    REGISTRY.get().is_some()
+/// The devices if they have been listed, and otherwise none.
+pub(super) fn listed() -> &'static [Device] {
+    REGISTRY.get().map_or(&[], |registry| &registry.devices)
 }
 
 pub(super) fn registry() -> Result<&'static Registry> {

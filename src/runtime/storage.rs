@@ -3,11 +3,11 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use super::Device;
 use super::hazards::Hazards;
 use super::lane::Lane;
 use super::managed::HostSide;
 use super::pool::{Allocation, size_class};
+use super::{Device, registry};
 use crate::backend::{DeviceApi, MemoryApi, MemoryKind, Span};
 use crate::backends::AnyMemory;
 use crate::error::Bytes;
@@ -53,7 +53,8 @@ impl Storage {
             None => {
                 let memory = native.allocate(rounded, kind).or_else(|error| match error {
                     Error::OutOfMemory { .. } => {
-                        device.release_memory();
+                        // Other devices may be the same card, or share the host's memory.
+                        registry::listed().iter().chain([device]).for_each(Device::release_memory);
                         native.allocate(rounded, kind)
                     }
                     other => Err(other),
