@@ -72,8 +72,7 @@ fn spare_unrelated_work(queue: &Queue) -> Result<()> {
     let mut input = queue.zeros(36)?;
     queue.wait()?;
     // The other queue shares an input, overwrites it, and inherits the memory that was poked.
-    for _ in 0..6 {
-        let mut poked = queue.zeros(36)?;
+    for mut poked in (0..6).map(|_| queue.zeros(36)).collect::<Result<Vec<_>>>()? {
         blend(queue, 36, 0, 1, &input, &mut poked)?;
         poke(queue, 1, 36, &mut poked)?;
     }

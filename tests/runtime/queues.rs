@@ -1,5 +1,6 @@
 //! The life of queues, and their events.
 
+use std::ops::Range;
 use std::pin::pin;
 use std::task::{Context, Waker};
 use std::thread;
@@ -22,6 +23,7 @@ pub fn register(suite: &mut Suite) {
     suite.case("queues::profiling", profiling).needs(Aspect::QueueProfiling);
     suite.case("queues::untimed_events", untimed_events);
     suite.case("queues::many_increments", many_increments).exclusive();
+    suite.case("queues::many_small_writes", many_small_writes).exclusive();
 }
 
 fn default_and_saved(queue: &Queue) -> Result<()> {
@@ -205,5 +207,18 @@ fn many_increments(queue: &Queue) -> Result<()> {
     let (early, late) = (resident_after(25_000)?, resident_after(75_000)?);
     assert_eq!(counter.get(0)?, 100_000);
     assert!(late < early + (16 << 20), "the process grew from {early} to {late} bytes");
+    Ok(())
+}
+
+/// Each write is copied aside until it has run: 120 MiB in the second part, were none let go.
+fn many_small_writes(queue: &Queue) -> Result<()> {
+    let mut buffer = queue.zeros(1024)?;
+    let mut resident_after = |values: Range<u32>| -> Result<u64> {
+        values.into_iter().try_for_each(|value| queue.write(&mut buffer, &[value; 1024]))?;
+        Ok(resident_bytes())
+    };
+    let (early, late) = (resident_after(0..5_000)?, resident_after(5_000..35_720)?);
+    assert_eq!(buffer.get(1023)?, 35_719);
+    assert!(late < early + (48 << 20), "the process grew from {early} to {late} bytes");
     Ok(())
 }
