@@ -69,11 +69,12 @@ impl Printer<'_> {
             Unary::Cosh => "cosh",
             Unary::Tanh => "tanh",
         };
-        if ty == F64 && matches!(op, Unary::Trunc | Unary::RoundTiesEven) {
-            // Mesa loses the sign of a zero.
-            return self.call("copysign", ty, &format!("{function}({a}), {a}"));
+        let unreliable = ty == F64 && matches!(op, Unary::Trunc | Unary::RoundTiesEven);
+        if op.is_transcendental() || unreliable {
+            self.call(function, ty, a)
+        } else {
+            format!("{function}({a})")
         }
-        if op.is_transcendental() { self.call(function, ty, a) } else { format!("{function}({a})") }
     }
 
     fn binary(&mut self, op: Binary, ty: ScalarType, a: &str, b: &str) -> String {

@@ -41,6 +41,21 @@ fn max_FLOAT(a: FLOAT, b: FLOAT) -> FLOAT {
     return select(select(max(a, b), b, is_nan_FLOAT(a)), a, is_nan_FLOAT(b));
 }
 
+// lavapipe's own `trunc` and `round` of an f64 give wrong results.
+fn trunc_f64(x: f64) -> f64 {
+    let bits = bitcast<u64>(x);
+    let exponent = i32((bits >> 52u) & 0x7fflu) - 1023;
+    let fraction = 0xffffffffffffflu >> u32(clamp(exponent, 0, 52));
+    return bitcast<f64>(bits & ~select(fraction, 0x7ffffffffffffffflu, exponent < 0));
+}
+
+fn round_f64(x: f64) -> f64 {
+    let whole = trunc_f64(x);
+    let rest = abs(x - whole);
+    let odd = trunc_f64(0.5 * whole) != 0.5 * whole;
+    return select(whole, whole + copysign_f64(1.0, x), rest > 0.5 || (rest == 0.5 && odd));
+}
+
 // Long division, in which every subtraction is exact. WGSL's `%` rounds the quotient.
 fn rem_FLOAT(a: FLOAT, b: FLOAT) -> FLOAT {
     let divisor = abs(b);
