@@ -1,0 +1,136 @@
+//! A safe kernel touches nothing out of bounds, and the fault becomes an error.
+
+use compat::prelude::*;
+use compat::{Error, Layout, MatrixMut, Queue, Result};
+
+use crate::common::{Suite, assert_error};
+
+pub fn register(suite: &mut Suite) {
+    suite.case("faults::every_kind_of_access", every_kind_of_access).posing();
+    suite.case("faults::matrix_padding", matrix_padding);
+    suite.case("faults::empty_buffer", empty_buffer);
+    suite.case("faults::long_loops_finish_or_fail", long_loops_finish_or_fail);
+    suite.case("faults::unsafe_kernel", unsafe_kernel).posing();
+}
+
+/// The line of the access for `kind` 0. Each later kind is two lines further on.
+const FIRST_LINE: u32 = line!() + 7;
+
+#[kernel]
+fn stray(kind: Val<u32>, at: Val<i32>, x: &mut Global<u32>, seen: &mut Global<u32>) {
+    let (mut shared, mut private) = (Shared::<u32>::new(4), Private::<u32>::new(4));
+    let items = [Val::from(1u32); 4];
+    if kind == 0 {
+        x[at] = 7;
+    } else if kind == 1 {
+        seen[0] = x[at];
+    } else if kind == 2 {
+        x.atomic_add(at, 7u32);
+    } else if kind == 3 {
+        x.store_vector(at - 1, [Val::from(7u32); 2]);
+    } else if kind == 4 {
+        shared[at] = 7;
+    } else if kind == 5 {
+        private[at] = 7;
+    } else if kind == 6 {
+        seen[0] = items[at];
+    } else {
+        seen[0] = x.load_or_zero(at, false);
+        return;
+    }
+    seen[1] = shared[3] + private[3];
+}
+
+fn every_kind_of_access(queue: &Queue) -> Result<()> {
+    let one = NdRange::new(1, 1);
+    for (kind, at) in (0..7).flat_map(|kind| [4, -1, i32::MAX].map(|at| (kind, at))) {
+        let (mut x, mut seen) = (queue.filled(12, 1u32)?, queue.zeros::<u32>(2)?);
+        stray(queue, one, kind, at, &mut x.view_mut(4..8)?, &mut seen)?;
+        let Err(Error::KernelFault { kernel, location, .. }) = queue.wait() else {
+            panic!("access {kind} at {at} gave no fault");
+        };
+        assert_eq!((&*kernel, location.file()), ("stray", file!()));
+        assert_eq!(location.line(), FIRST_LINE + 2 * kind);
+        stray(queue, one, 7, at, &mut x.view_mut(4..8)?, &mut queue.zeros::<u32>(1)?)?.wait()?;
+        assert_eq!(
+            (x.to_vec()?, seen.to_vec()?),
+            (vec![1; 12], vec![0; 2]),
+            "access {kind} at {at}"
+        );
+    }
+    Ok(())
+}
+
+#[kernel]
+fn poke(row: Val<usize>, a: &mut GlobalMatrix<f32>) {
+    a[(row, 0)] = 7.0;
+}
+
+fn matrix_padding(queue: &Queue) -> Result<()> {
+    let mut storage = queue.zeros::<f32>(6)?;
+    let mut a = MatrixMut::with_ld(&mut storage, 2, 2, Layout::ColumnMajor, 3)?;
+    assert_error!(poke(queue, NdRange::new(1, 1), 2, &mut a)?.wait(), Error::KernelFault { .. });
+    assert_eq!(storage.to_vec()?, [0.0; 6]);
+    Ok(())
+}
+
+#[kernel]
+fn copy(from: &Global<u32>, to: &mut Global<u32>) {
+    to[global_id()] = from[global_id()];
+}
+
+fn empty_buffer(queue: &Queue) -> Result<()> {
+    let mut to = queue.zeros::<u32>(256)?;
+    copy(queue, 256, &queue.zeros::<u32>(0)?, &mut to)?;
+    assert_error!(to.to_vec(), Error::KernelFault { .. });
+    copy(queue, 256, &queue.filled(256, 3u32)?, &mut to)?;
+    assert_eq!(to.to_vec()?, [3; 256]);
+    Ok(())
+}
+
+#[kernel]
+fn churn(outer: Val<u32>, inner: Val<u32>, out: &mut Global<u32>) {
+    let mut hash = 1u32;
+    for _ in 0..outer {
+        for _ in 0..inner {
+            hash = hash * 31 + 7;
+        }
+    }
+    out[0] = hash;
+}
+
+fn long_loops_finish_or_fail(queue: &Queue) -> Result<()> {
+    let limit = queue.device().info().max_loop_iterations.unwrap_or(usize::MAX);
+    for (outer, inner) in [(1, 65_000), (250, 250), (1, 66_000), (300, 300), (70_000, 1)] {
+        let mut out = queue.zeros::<u32>(1)?;
+        churn(queue, NdRange::new(1, 1), outer, inner, &mut out)?;
+        let hash = (0..outer * inner).fold(1u32, |hash, _| hash.wrapping_mul(31).wrapping_add(7));
+        match out.get(0) {
+            Err(Error::KernelFault { .. }) if (outer * (inner + 2)) as usize >= limit => {}
+            found => assert_eq!(found?, hash, "{outer} x {inner} iterations"),
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+///
+/// Both buffers must have an element for each work-item, in work-groups of 64.
+#[kernel]
+unsafe fn reverse(from: &Global<u32>, to: &mut Global<u32>) {
+    let mut staged = Shared::<u32>::new(64);
+    staged[local_id()] = from[global_id()];
+    // A safe kernel would be refused here, though every work-item passes the test.
+    if local_id() < 64 {
+        barrier();
+    }
+    to[global_id()] = staged[63 - local_id()];
+}
+
+fn unsafe_kernel(queue: &Queue) -> Result<()> {
+    let (from, mut to) = (queue.upload(&Vec::from_iter(0..64u32))?, queue.zeros::<u32>(64)?);
+    // SAFETY: both buffers have 64 elements.
+    unsafe { reverse(queue, NdRange::new(64, 64), &from, &mut to) }?;
+    assert_eq!(to.to_vec()?, Vec::from_iter((0..64).rev()));
+    Ok(())
+}
