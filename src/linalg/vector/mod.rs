@@ -40,7 +40,15 @@ blas_scalars!(f32: 1.0, f64: 1.0, Complex<f32>: Complex::ONE, Complex<f64>: Comp
 /// A function that a routine compiles into its kernel: a `#[device]` function, or a closure that
 /// captures nothing. Its type alone says what it does, so the kernel is compiled once.
 ///
-/// Passing a closure that captures something, or a function pointer, fails to build.
+/// Passing a closure that captures something, or a function pointer, fails to build:
+///
+/// ```compile_fail,E0080
+/// # let queue = compat::get_default_queue()?;
+/// # let (x, mut sum) = (queue.zeros::<f32>(4)?, queue.zeros::<f32>(1)?);
+/// let weight = 2.0f32;
+/// compat::linalg::reduce(&queue, &x, 0.0, move |x| x * weight, |a, b| a + b, &mut sum)?;
+/// # Ok::<(), compat::Error>(())
+/// ```
 pub trait Inlined: Copy + Send + Sync + 'static {}
 
 impl<F: Copy + Send + Sync + 'static> Inlined for F {}
