@@ -52,8 +52,6 @@ pub enum BulkOp {
     PublishShared,
     /// Waits for the whole cluster, and publishes the phase barriers made so far.
     ClusterBarrier,
-    /// Waits for `items` work-items at barrier number `id` (a `U32` from 1 to 15).
-    PartialBarrier { id: Value, items: u32 },
     /// Gives each work-item of the warp-group this many registers: more than before if `grow`.
     SetRegisters { count: u32, grow: bool },
     /// Orders earlier accesses to the accumulators before the multiplies that follow.

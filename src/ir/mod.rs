@@ -89,6 +89,12 @@ impl Kernel {
         self.values[value.index()]
     }
 
+    /// Whether this is a buffer that the kernel may only read.
+    pub fn is_constant(&self, memory: Memory) -> bool {
+        matches!(memory, Memory::Buffer(buffer)
+            if self.buffers.get(buffer as usize).is_none_or(|buffer| !buffer.writable))
+    }
+
     /// The byte offset of each shared array when all lie in one block, and the block's size.
     pub fn shared_layout(&self) -> (Vec<usize>, usize) {
         let mut end = 0usize;
@@ -138,7 +144,7 @@ pub enum Memory {
 pub struct Address {
     pub memory: Memory,
     pub ty: ScalarType,
-    /// A `U32` or `U64`, counted in units of `ty` from the start of the memory.
+    /// A `U32` (at most 2^31) or a `U64`, counted in units of `ty` from the start of the memory.
     pub index: Value,
     pub site: Site,
 }

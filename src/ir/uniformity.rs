@@ -1,6 +1,6 @@
 //! Finds which values differ between work-items, and collective operations that only some reach.
 
-use super::{Kernel, MatrixOp, Memory, Op, Site, Statement, Value, Variable};
+use super::{Kernel, MatrixOp, Op, Site, Statement, Value, Variable};
 
 /// How widely a value, or the fact of reaching a statement, is shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -136,7 +136,8 @@ impl Pass<'_> {
             Statement::Let(_, Op::Read(variable)) => self.found.variable(*variable),
             Statement::Let(_, Op::Assume(spread, _)) if self.trusting => inputs.min(*spread),
             Statement::Let(..) => inputs,
-            Statement::Load { from, .. } if self.is_constant(from.memory) => inputs,
+            // Memory that can change while the kernel runs may show each work-item something else.
+            Statement::Load { from, .. } if self.kernel.is_constant(from.memory) => inputs,
             Statement::Shuffle { value, lane, .. } => {
                 self.found.value(*value).min(self.found.value(*lane).max(Spread::SubGroup))
             }
@@ -148,10 +149,5 @@ impl Pass<'_> {
         for variable in statement.updated_variables() {
             self.changed |= raise(&mut self.found.variables[variable.index()], Spread::WorkItem);
         }
-    }
-
-    /// Memory that can change while the kernel runs may show each work-item something else.
-    fn is_constant(&self, memory: Memory) -> bool {
-        matches!(memory, Memory::Buffer(buffer) if !self.kernel.buffers[buffer as usize].writable)
     }
 }

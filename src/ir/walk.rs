@@ -82,7 +82,6 @@ impl Statement {
             | Self::AsyncCopy { bytes: value, .. }
             | Self::Bulk(
                 BulkOp::WaitPhase { parity: value, .. }
-                | BulkOp::PartialBarrier { id: value, .. }
                 | BulkOp::Multiply { accumulate: value, .. },
             ) => operands.push(*value),
             Self::Load { guard: value, .. } | Self::Bulk(BulkOp::Arrive { peer: value, .. }) => {

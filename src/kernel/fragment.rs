@@ -28,7 +28,7 @@ fn emit(op: MatrixOp) {
 
 impl<T: Scalar> Fragment<T> {
     #[track_caller]
-    fn declare(shape: MatrixShape, role: Role) -> Self {
+    pub(crate) fn declare(shape: MatrixShape, role: Role) -> Self {
         let (ty, size) = (FragmentType { shape, role }, sub_group::size());
         let id = here(|tracer| {
             let info = &tracer.target.info;
@@ -63,7 +63,7 @@ impl<T: Scalar> Fragment<T> {
         index: impl Index,
         strides: [usize; 2],
     ) -> Self {
-        Self::operand(shape, Role::Left, from, index.index(), strides, 0)
+        Self::operand(shape, Role::Left, from, index.index(), strides)
     }
 
     /// Loads a `k` x `n` right operand.
@@ -74,22 +74,32 @@ impl<T: Scalar> Fragment<T> {
         index: impl Index,
         strides: [usize; 2],
     ) -> Self {
-        Self::operand(shape, Role::Right, from, index.index(), strides, 0)
+        Self::operand(shape, Role::Right, from, index.index(), strides)
     }
 
-    /// Loads primitive `part` of each element, such as the imaginary parts of a complex matrix.
     #[track_caller]
-    pub(crate) fn operand<E: Value>(
+    fn operand(
         shape: MatrixShape,
         role: Role,
+        from: &Shared<T>,
+        index: Val<usize>,
+        strides: [usize; 2],
+    ) -> Self {
+        let mut fragment = Self::declare(shape, role);
+        fragment.load_part(from, index, strides, 0);
+        fragment
+    }
+
+    /// Loads an operand from primitive `part` of each element, such as the imaginary one.
+    #[track_caller]
+    pub(crate) fn load_part<E: Value>(
+        &mut self,
         from: &Shared<E>,
         index: Val<usize>,
         strides: [usize; 2],
         part: usize,
-    ) -> Self {
-        let fragment = Self::declare(shape, role);
-        emit(MatrixOp::Load(fragment.id, fragment.image(from, index, strides, part)));
-        fragment
+    ) {
+        emit(MatrixOp::Load(self.id, self.image(from, index, strides, part)));
     }
 
     /// Minus an `F64` or `Tf32` operand.

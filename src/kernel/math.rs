@@ -10,6 +10,18 @@ impl<T: Number> Val<T> {
     pub fn mul_add(self, a: impl Into<Self>, b: impl Into<Self>) -> Self {
         T::fused(self, a.into(), b.into())
     }
+
+    /// Converts each part as `as` does. A real number gains a zero imaginary part, and a complex one
+    /// loses its own.
+    pub fn convert<U: Number>(self) -> Val<U> {
+        let mut parts = self.ids().into_iter();
+        with(|tracer| {
+            Val::__assemble(&mut |leaf| match parts.next() {
+                Some(part) => tracer.cast(part, tracer.resolve(leaf)),
+                None => tracer.literal(tracer.resolve(leaf), 0),
+            })
+        })
+    }
 }
 
 impl<T: Number + Scalar> Val<T> {
@@ -201,6 +213,9 @@ impl<T: Float> Val<T> {
 
     /// The logarithm to base 10.
     pub fn log10(self) -> Self {
+        if size_of::<T>() < 4 {
+            return self.cast::<f32>().log10().cast();
+        }
         self.log2() * T::lit(std::f64::consts::LOG10_2)
     }
 
@@ -241,6 +256,9 @@ impl<T: Float> Val<T> {
 
     /// The length of `(self, other)`, which overflows only if the result does.
     pub fn hypot(self, other: impl Into<Self>) -> Self {
+        if size_of::<T>() < 4 {
+            return self.cast::<f32>().hypot(other.into().cast::<f32>()).cast();
+        }
         let (a, b) = (self.abs(), other.into().abs());
         let (large, ratio) = (a.max(b), a.min(b) / a.max(b));
         let length = large * ratio.mul_add(ratio, T::lit(1.0)).sqrt();

@@ -12,6 +12,7 @@ macro_rules! for_tuples {
 }
 
 mod argument;
+pub(crate) mod bulk;
 mod fragment;
 mod item;
 mod launch;
@@ -23,7 +24,8 @@ mod range;
 pub mod rewrite;
 mod state;
 pub mod sub_group;
-mod trace;
+pub(crate) mod tile;
+pub(crate) mod trace;
 mod value;
 
 pub use argument::{Argument, Traced};

@@ -106,12 +106,29 @@ impl<T: Value> Val<T> {
         self.zip_ids(other, |tracer, a, b| tracer.binary(op, a, b))
     }
 
+    /// The conjugate where `condition` holds, if this is a complex number.
+    pub(crate) fn conjugated_if(self, condition: Val<bool>) -> Self {
+        let mut parts = self.ids();
+        if T::CONJUGATES {
+            parts[1] = with(|tracer| {
+                let negated = tracer.unary(Unary::Neg, parts[1]);
+                tracer.select(condition.id(), negated, parts[1])
+            });
+        }
+        Self::from_ids(parts)
+    }
+
     pub(crate) fn unary(self, op: Unary) -> Self {
         self.map_ids(|tracer, a| tracer.unary(op, a))
     }
 }
 
 impl<T: Scalar> Val<T> {
+    /// `self < limit`, for code that the macros do not rewrite.
+    pub(crate) fn below(self, limit: impl Into<Self>) -> Val<bool> {
+        self.compare(Compare::Lt, limit.into())
+    }
+
     pub(crate) fn compare(self, op: Compare, other: Self) -> Val<bool> {
         Val::of(with(|tracer| tracer.compare(op, self.id(), other.id())))
     }

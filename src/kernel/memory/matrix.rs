@@ -50,22 +50,23 @@ impl<T: Value> GlobalMatrix<T> {
     /// It can be written if the batch can: `let mut a = a.member(group_id());`.
     #[track_caller]
     pub fn member(&self, member: impl Index) -> Self {
-        let storage =
-            Global::over(self.storage.storage.clone(), self.storage.offset, self.storage.len());
-        Self { storage, start: self.member_start(member.index()), ..*self }
-    }
-
-    #[track_caller]
-    fn member_start(&self, member: Val<usize>) -> Val<usize> {
-        let inside = member.compare(Compare::Lt, self.batch);
+        let member = member.index();
+        let inside = member.below(self.batch);
         let checked = here(|tracer| {
             if tracer.checks_bounds() {
                 tracer.require(inside.id(), OUT_OF_BOUNDS);
             }
             tracer.checks_bounds()
         });
-        let start = member * self.batch_stride;
-        if checked { select(inside, start, 0) } else { start }
+        // A member that does not exist has no rows, so nothing of it is touched.
+        let rows = if checked { select(inside, self.rows(), 0) } else { self.rows() };
+        Self { extent: [rows, self.cols()], ..self.unchecked_member(member) }
+    }
+
+    pub(crate) fn unchecked_member(&self, member: Val<usize>) -> Self {
+        let storage =
+            Global::over(self.storage.storage.clone(), self.storage.offset, self.storage.len());
+        Self { storage, start: member * self.batch_stride, ..*self }
     }
 
     /// The element where `condition` holds, and zero elsewhere, with no branch.
@@ -76,7 +77,9 @@ impl<T: Value> GlobalMatrix<T> {
         col: impl Index,
         condition: impl Into<Val<bool>>,
     ) -> Val<T> {
-        self.conjugate(self.place(row.index(), col.index(), condition.into()).load_one())
+        self.place(row.index(), col.index(), condition.into())
+            .load_one::<T>()
+            .conjugated_if(self.conjugated)
     }
 
     /// Stores an element where `condition` holds, with no branch.
@@ -108,18 +111,6 @@ impl<T: Value> GlobalMatrix<T> {
     /// Only the matrix's own elements may be touched: what lies between them may be another view's.
     pub unsafe fn elements_mut(&mut self) -> &mut Global<T> {
         &mut self.storage
-    }
-
-    pub(crate) fn conjugate(&self, value: Val<T>) -> Val<T> {
-        if !T::CONJUGATES {
-            return value;
-        }
-        let mut parts = value.ids();
-        parts[1] = crate::kernel::trace::with(|tracer| {
-            let negated = tracer.unary(crate::ir::Unary::Neg, parts[1]);
-            tracer.select(self.conjugated.id(), negated, parts[1])
-        });
-        Val::from_ids(parts)
     }
 
     #[track_caller]

@@ -123,6 +123,14 @@ impl<T: Value, S> Array<T, S> {
         })
     }
 
+    /// The address of an element's first primitive, unchecked.
+    pub(crate) fn address(&self, index: Val<usize>) -> ir::Address {
+        let (element, guard) = ((self.offset + index).id(), Val::from(true).id());
+        with(|tracer| {
+            Place { storage: &self.storage, element, guard, site: tracer.site }.address(tracer, 0)
+        })
+    }
+
     /// Declares the arrays for `len` elements, each by `declare`.
     fn declared(len: usize, declare: impl Fn(&mut Tracer, ScalarType, u64) -> Memory) -> Self {
         let storage = with(|tracer| {

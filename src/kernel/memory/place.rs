@@ -119,10 +119,7 @@ impl Place<'_> {
             let mut loaded = Vec::with_capacity(total);
             for position in (0..total).step_by(width) {
                 let from = self.address(tracer, position);
-                let results: Vec<_> = (0..width).map(|_| tracer.fresh(from.ty)).collect();
-                loaded.extend(results.iter().map(|&result| tracer.id(result)));
-                let guard = tracer.guard(self.guard);
-                tracer.emit(Statement::Load { results, from, guard });
+                loaded.extend(tracer.load(from, width, self.guard));
             }
             let mut loaded = loaded.into_iter();
             let mut next = |leaf| {
@@ -158,14 +155,28 @@ impl Place<'_> {
 }
 
 impl Tracer {
+    /// Loads `width` primitives, unless an earlier load is sure to have given the same.
+    fn load(&mut self, from: Address, width: usize, guard: Id) -> Vec<Id> {
+        let key = (from.memory, from.ty, from.index, width, guard);
+        if let Some(known) = self.known_loads.get(&key).filter(|known| self.is_visible(known[0])) {
+            return known.clone();
+        }
+        let results: Vec<_> = (0..width).map(|_| self.fresh(from.ty)).collect();
+        let loaded: Vec<_> = results.iter().map(|&result| self.id(result)).collect();
+        let guard = self.guard(guard);
+        self.emit(Statement::Load { results, from, guard });
+        if self.kernel.is_constant(from.memory) {
+            self.known_loads.insert(key, loaded.clone());
+        }
+        loaded
+    }
+
     fn guard(&mut self, condition: Id) -> Option<crate::ir::Value> {
         (self.constant(condition) != Some(1)).then(|| self.value(condition))
     }
 
     pub(crate) fn require_writable(&mut self, address: Address) {
-        if let Memory::Buffer(buffer) = address.memory
-            && !self.kernel.buffers.get(buffer as usize).is_some_and(|buffer| buffer.writable)
-        {
+        if self.kernel.is_constant(address.memory) {
             let reason = "it writes to memory that the launcher was only lent for reading";
             self.fail(self.target.invalid(address.site, reason));
         }

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::branch::CHANGED_SHAPE;
 use super::{Snapshot, Unify};
-use crate::ScalarType;
 use crate::ir::{Binary, Compare, Statement, Variable};
 use crate::kernel::trace::{Id, Tracer, here, with};
 use crate::kernel::{Integer, Operand, State, Val};
@@ -18,8 +17,6 @@ pub struct Frame {
     head: Snapshot,
     /// Where each primitive of the state lives, and whether the loop ever changes it.
     variables: Vec<(Variable, AtomicBool)>,
-    /// Set by a `break`, on a device whose driver may end a loop by itself.
-    finished: Option<Variable>,
     borrowed_elements: usize,
 }
 
@@ -29,15 +26,11 @@ impl Frame {
         let frame = with(|tracer| {
             let variables: Vec<_> =
                 head.ids.iter().map(|&id| tracer.variable_holding(id)).collect();
-            let finished = tracer.target.info.max_loop_iterations.map(|_| {
-                let no = tracer.literal(ScalarType::Bool, 0);
-                tracer.variable_holding(no)
-            });
             tracer.open(true);
             head.ids = variables.iter().map(|&variable| tracer.read(variable)).collect();
             let variables =
                 variables.into_iter().map(|variable| (variable, false.into())).collect();
-            Self { head, variables, finished, borrowed_elements: tracer.borrowed_elements }
+            Self { head, variables, borrowed_elements: tracer.borrowed_elements }
         });
         state.restore(&mut frame.head.ids.iter().copied());
         frame
@@ -61,14 +54,6 @@ impl Frame {
         }
     }
 
-    fn emit_break(&self, tracer: &mut Tracer) {
-        if let Some(finished) = self.finished {
-            let yes = tracer.literal(ScalarType::Bool, 1);
-            tracer.assign(finished, yes);
-        }
-        tracer.emit(Statement::Break);
-    }
-
     #[track_caller]
     fn close(self, before: Snapshot, state: &mut dyn State) {
         let now = Snapshot::of(state);
@@ -76,10 +61,6 @@ impl Frame {
             self.store(tracer, &now);
             let body = tracer.close();
             tracer.emit(Statement::Loop(body));
-            if let Some(finished) = self.finished {
-                let finished = tracer.read(finished);
-                tracer.require(finished, "the driver cut a loop short (see `max_loop_iterations`)");
-            }
             let pairs = self.variables.into_iter().zip(before.ids);
             pairs
                 .map(
@@ -99,7 +80,7 @@ impl Frame {
         save(&mut now);
         here(|tracer| {
             self.store(tracer, &now);
-            if breaking { self.emit_break(tracer) } else { tracer.emit(Statement::Continue) }
+            tracer.emit(if breaking { Statement::Break } else { Statement::Continue });
         });
     }
 }
@@ -194,7 +175,7 @@ impl<T: Integer> Steps<T> {
                 } else {
                     tracer.compare(Compare::Le, turns, turn)
                 };
-                tracer.when(done, |tracer| frame.emit_break(tracer));
+                tracer.when(done, |tracer| tracer.emit(Statement::Break));
                 let next = tracer.binary_with(Binary::Add, turn, 1);
                 let not_last = tracer.compare(Compare::Ne, turn, self.last_turn);
                 tracer.assign(counter, next);

@@ -16,7 +16,8 @@ impl Tracer {
     /// The number of the fault stays in a register until the work-item ends, so that a check costs
     /// one select and never splits the code around it.
     pub fn require(&mut self, condition: Id, reason: &'static str) {
-        if self.constant(condition) == Some(1) {
+        let repeated = self.checked.get(&condition).is_some_and(|&check| self.is_visible(check));
+        if repeated || self.constant(condition) == Some(1) {
             return;
         }
         let site = self.site;
@@ -30,6 +31,7 @@ impl Tracer {
         let (before, number) = (self.read(fault), self.literal(U32, number as u64));
         let after = self.select(condition, before, number);
         self.assign(fault, after);
+        self.checked.insert(condition, before);
     }
 
     /// Sets the elements `first`, `first + step` and so on of a shared or private array to zero.
@@ -65,6 +67,14 @@ impl Tracer {
         if !zeroed.is_empty() {
             self.clear_shared(&zeroed);
         }
+        if self.target.info.max_loop_iterations.is_some() {
+            ir::walk(&body, &mut |statement| {
+                self.may_be_cut |= matches!(statement, Statement::Loop(_))
+            });
+        }
+        if self.may_be_cut && self.fault.is_none() {
+            self.fault = Some(self.variable(U32));
+        }
         if let Some(fault) = self.fault {
             self.kernel.buffers.push(BufferParam { writable: true });
             let (ticket, none) = (self.argument(U32), self.literal(U32, 0));
@@ -96,9 +106,35 @@ impl Tracer {
         }
     }
 
+    /// Once a driver has cut a loop short, it runs every later one only once. Its compiler assumes
+    /// that this never happens, so the test is a loop of two or three turns that it cannot foresee.
+    fn require_loops_to_run(&mut self, unknown: Id) {
+        let one = self.literal(U32, 1);
+        let (extra, power) =
+            (self.binary_with(Binary::And, unknown, 1), self.variable_holding(one));
+        let turns = self.binary_with(Binary::Add, extra, 2);
+        let left = self.variable_holding(turns);
+        self.open(true);
+        let (before, now) = (self.read(power), self.read(left));
+        let done = self.compare_with(Compare::Eq, now, 0);
+        self.when(done, |tracer| tracer.emit(Statement::Break));
+        let (tripled, fewer) =
+            (self.binary_with(Binary::Mul, before, 3), self.binary(Binary::Sub, now, one));
+        self.assign(power, tripled);
+        self.assign(left, fewer);
+        let body = self.close();
+        self.emit(Statement::Loop(body));
+        let (reached, two_turns) = (self.read(power), self.literal(U32, 9));
+        let ran = self.compare(Compare::Le, two_turns, reached);
+        self.require(ran, "the driver cut a loop short (see `max_loop_iterations`)");
+    }
+
     /// The statements that write a work-item's fault, if it has one, to the status word.
     fn report(&mut self, fault: ir::Variable, ticket: Id) -> Block {
         self.open(false);
+        if self.may_be_cut {
+            self.require_loops_to_run(ticket);
+        }
         let number = self.read(fault);
         let faulted = self.compare_with(Compare::Ne, number, 0);
         self.when(faulted, |tracer| {

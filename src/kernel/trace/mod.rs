@@ -21,7 +21,7 @@ const MAX_STEPS: u64 = 1 << 20;
 const MAX_CALL_DEPTH: u64 = 64;
 
 /// A primitive of one trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id {
     value: ir::Value,
     trace: u32,
@@ -85,8 +85,14 @@ pub(crate) struct Tracer {
     scope_is_open: Vec<bool>,
     definitions: Vec<Definition>,
     known: FxHashMap<(Op, ScalarType), ir::Value>,
+    /// The results of loads from buffers that do not change, by place, width and guard.
+    pub known_loads: FxHashMap<(ir::Memory, ScalarType, ir::Value, usize, Id), Vec<Id>>,
+    /// For each condition that is checked, a value that the check defined.
+    checked: FxHashMap<Id, Id>,
     faults: Vec<FaultSite>,
     fault: Option<ir::Variable>,
+    /// Whether the kernel has a loop, on a device whose driver may end one by itself.
+    may_be_cut: bool,
     failure: Option<Failure>,
     steps: u64,
     call_depth: u64,
@@ -180,8 +186,11 @@ impl Tracer {
             scope_is_open: Vec::new(),
             definitions: Vec::new(),
             known: FxHashMap::default(),
+            known_loads: FxHashMap::default(),
+            checked: FxHashMap::default(),
             faults: Vec::new(),
             fault: None,
+            may_be_cut: false,
             failure: None,
             steps: 0,
             call_depth: 0,
@@ -242,6 +251,11 @@ impl Tracer {
 
     pub fn checks_bounds(&self) -> bool {
         self.safe || self.target.checker
+    }
+
+    /// Whether no run-time `if` or loop is open.
+    pub fn is_at_top_level(&self) -> bool {
+        self.blocks.len() == 2
     }
 
     pub fn in_loop(&self) -> bool {

@@ -1,0 +1,245 @@
+//! The engine for matrix units: each sub-group sums a block of fragments.
+//!
+//! Shared memory holds several stages of each operand in the operand's own layout. They are filled
+//! by asynchronous copies where the device has them, and otherwise through registers. A sub-group
+//! loads the next step's fragments before it multiplies this step's. A complex product is four real
+//! ones, on the real and imaginary parts as fragments of their own.
+
+use super::epilogue::{Run, Writer};
+use super::loader::Loader;
+use super::product::{Tiled, Work};
+use super::tiling::{Image, Tiling, staging_pitch};
+use super::{MatmulScalar, vector_len};
+use crate::ir::Role;
+use crate::kernel::{Fragment, commit_copies, target, wait_for_copies};
+use crate::prelude::*;
+use crate::{Aspect, MatrixShape};
+
+/// For each fragment of a block, its real part and, if it has one, its imaginary part.
+type Block<T> = Vec<Vec<Fragment<T>>>;
+
+fn block<T: MatmulScalar, P: Scalar>(count: usize, make: impl Fn() -> Fragment<P>) -> Block<P> {
+    (0..count).map(|_| (0..1 + usize::from(T::CONJUGATES)).map(|_| make()).collect()).collect()
+}
+
+/// One operand's stages in shared memory, and a sub-group's fragments of two successive steps.
+#[derive(State)]
+struct Side<T: MatmulScalar> {
+    stages: Shared<T>,
+    steps: [Block<T::Part>; 2],
+}
+
+/// Where a sub-group's fragments of one operand lie in a stage.
+#[derive(Clone, Copy)]
+struct Placement {
+    role: Role,
+    image: Image,
+    first: Val<usize>,
+    /// The outer size and the depth of a fragment.
+    extent: [usize; 2],
+}
+
+impl<T: MatmulScalar> Side<T> {
+    /// # Safety
+    ///
+    /// A stage must be filled before fragments are loaded from it.
+    unsafe fn new(tiling: Tiling, shape: MatrixShape, placement: Placement, side: usize) -> Self {
+        let count = tiling.part[side] / placement.extent[0];
+        Self {
+            // SAFETY: passed on to the caller.
+            stages: unsafe { Shared::uninit(tiling.stages * placement.image.len) },
+            steps: [(); 2]
+                .map(|()| block::<T, _>(count, || Fragment::declare(shape, placement.role))),
+        }
+    }
+
+    fn load(&mut self, placement: Placement, stage: Val<usize>, step: usize) {
+        let Placement { role, image, first, extent } = placement;
+        let [outer, depth] = image.strides;
+        let strides = if role == Role::Left { [outer, depth] } else { [depth, outer] };
+        for (number, parts) in self.steps[step % 2].iter_mut().enumerate() {
+            let index = stage * image.len
+                + first * outer
+                + (number * extent[0] * outer + step * extent[1] * depth);
+            for (part, fragment) in parts.iter_mut().enumerate() {
+                fragment.load_part(&self.stages, index, strides, part);
+            }
+        }
+    }
+}
+
+/// Adds the products of one step. `conjugated` tells it of the left and of the right.
+fn add_products<P: Scalar, S: Scalar>(
+    sums: &mut Block<S>,
+    left: &Block<P>,
+    right: &Block<P>,
+    conjugated: [bool; 2],
+) {
+    let negate = |parts: &Vec<Fragment<P>>| parts.get(1).map(Fragment::negated);
+    let minus_right: Vec<_> =
+        right.iter().map(|b| conjugated[1].then(|| negate(b)).flatten()).collect();
+    for (row, (sums, a)) in sums.chunks_mut(right.len()).zip(left).enumerate() {
+        let minus_a = negate(a);
+        for step in 0..right.len() {
+            let col = if row % 2 == 0 { step } else { right.len() - 1 - step };
+            let (sum, b) = (&mut sums[col], &right[col]);
+            sum[0].add_product(&a[0], &b[0]);
+            if let Some(minus_a) = &minus_a {
+                let (a_im, minus_a_im) =
+                    if conjugated[0] { (minus_a, &a[1]) } else { (&a[1], minus_a) };
+                let b_im = minus_right[col].as_ref().unwrap_or(&b[1]);
+                sum[1].add_product(&a[0], b_im);
+                sum[0].add_product(minus_a_im, b_im);
+                sum[1].add_product(a_im, &b[0]);
+            }
+        }
+    }
+}
+
+/// Passes each accumulator through shared memory, from which each work-item takes a run of a row.
+///
+/// # Safety
+///
+/// The whole work-group must call it, with `first` the place of the sub-group's block.
+unsafe fn write<T: MatmulScalar, O: Number>(
+    writer: &mut Writer<'_, T::Accumulator, O>,
+    sums: &Block<T::SumPart>,
+    shape: MatrixShape,
+    per_row: usize,
+    first: Run,
+) {
+    let (pitch, lanes) = (staging_pitch(shape), sub_group::size());
+    // SAFETY: a sub-group reads only the fragment that it has just stored.
+    let mut staging =
+        unsafe { Shared::<T::Accumulator>::uninit(local_size() / lanes * shape.m * pitch) };
+    let start = sub_group::id() * (shape.m * pitch);
+    let len = writer.width((shape.m * shape.n / lanes).min(shape.n));
+    let (across, width) = ((shape.n / len).min(lanes), len.min(vector_len::<T::Accumulator>()));
+    let (lane_row, lane_col) = (sub_group::lane() / across, sub_group::lane() % across * len);
+    for (number, parts) in sums.iter().enumerate() {
+        for (part, fragment) in parts.iter().enumerate() {
+            fragment.store_part(&mut staging, start, [pitch, 1], part);
+        }
+        sub_group::barrier();
+        for skip in (0..shape.m * shape.n).step_by(lanes * len) {
+            let (row, col) = (skip / shape.n, skip % shape.n);
+            let index = start + lane_row * pitch + lane_col + (row * pitch + col);
+            // SAFETY: the pitch is whole vectors, and a run starts at a multiple of its length.
+            let load = |at: usize| unsafe { staging.load_aligned(index + at, width, true) };
+            let values: Vec<_> = (0..len).step_by(width).flat_map(load).collect();
+            let row = first.row + lane_row + (number / per_row * shape.m + row);
+            let col = first.col + lane_col + (number % per_row * shape.n + col);
+            writer.write(Run { row, col, ..first }, &values);
+        }
+        sub_group::barrier();
+    }
+}
+
+/// # Safety
+///
+/// The operands, the writer and the launch must be those of one plan.
+#[device]
+pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
+    tiled: &Traced<Tiled<'_, T>>,
+    writer: &mut Writer<'_, T::Accumulator, O>,
+) {
+    let (tiling, work, info) = (*tiled.tiling, Work::of_group(tiled), target());
+    let Some(shape) = tiled.arithmetic.shape(&info) else { return };
+    let (stages, stage_depth, asynchronous) =
+        (tiling.stages, tiling.tile[2], info.has(Aspect::AsyncCopy));
+    let (steps, operands) = (stage_depth / shape.k, [&tiled.left, &tiled.right]);
+    let across = tiling.tile[1] / tiling.part[1];
+    let [at_a, at_b] = [0, 1].map(|side: usize| Placement {
+        role: [Role::Left, Role::Right][side],
+        image: Image::for_fragments(
+            tiling.tile[side],
+            stage_depth,
+            operands[side].form.along_depth,
+            size_of::<T>(),
+        ),
+        first: [sub_group::id() / across, sub_group::id() % across][side] * tiling.part[side],
+        extent: [[shape.m, shape.n][side], shape.k],
+    });
+    // SAFETY: the plan's tiles lie within its operands, and each stage is filled before it is read.
+    let (from_a, from_b, mut a, mut b) = unsafe {
+        (
+            Loader::new(&tiled.left, work, 0, [tiling.tile[0], stage_depth], at_a.image),
+            Loader::new(&tiled.right, work, 1, [tiling.tile[1], stage_depth], at_b.image),
+            Side::<T>::new(tiling, shape, at_a, 0),
+            Side::<T>::new(tiling, shape, at_b, 1),
+        )
+    };
+    let per_row = tiling.part[1] / shape.n;
+    let mut sums =
+        block::<T, _>(tiling.part[0] / shape.m * per_row, || Fragment::accumulator(shape));
+
+    if asynchronous {
+        #[unroll]
+        for stage in 0..stages - 1 {
+            // SAFETY: the plan aligns this engine's operands, and no stage is in use yet.
+            unsafe {
+                from_a.copy_async(
+                    &mut a.stages,
+                    stage.into(),
+                    (stage * stage_depth).into(),
+                    [0, 1],
+                );
+                from_b.copy_async(
+                    &mut b.stages,
+                    stage.into(),
+                    (stage * stage_depth).into(),
+                    [0, 1],
+                );
+            }
+            commit_copies();
+        }
+    } else {
+        let fetched = (from_a.fetch(Val::zero()), from_b.fetch(Val::zero()));
+        from_a.put(&mut a.stages, Val::zero(), &fetched.0);
+        from_b.put(&mut b.stages, Val::zero(), &fetched.1);
+    }
+    wait_for_copies(stages as u32 - 2);
+    barrier();
+    let (mut reading, mut filling) = (0usize, stages - 1);
+    a.load(at_a, reading, 0);
+    b.load(at_b, reading, 0);
+
+    for turn in 0..work.depth.div_ceil(stage_depth) {
+        let ahead = (turn + (stages - 1)) * stage_depth;
+        let fetched = (!asynchronous).then(|| (from_a.fetch(ahead), from_b.fetch(ahead)));
+        #[unroll]
+        for step in 0..steps {
+            if step == steps - 1 {
+                if let Some(fetched) = &fetched {
+                    from_a.put(&mut a.stages, filling, &fetched.0);
+                    from_b.put(&mut b.stages, filling, &fetched.1);
+                }
+                commit_copies();
+                wait_for_copies(stages as u32 - 2);
+                barrier();
+                filling = reading;
+                reading = select(reading == stages - 1, 0, reading + 1);
+            }
+            a.load(at_a, reading, (step + 1) % steps);
+            b.load(at_b, reading, (step + 1) % steps);
+            if asynchronous && step < steps - 1 {
+                // SAFETY: the last load from this stage came before the last barrier.
+                unsafe {
+                    from_a.copy_async(&mut a.stages, filling, ahead, [step, steps - 1]);
+                    from_b.copy_async(&mut b.stages, filling, ahead, [step, steps - 1]);
+                }
+            }
+            let conjugated = operands.map(|operand| operand.form.conjugated);
+            add_products(&mut sums, &a.steps[step % 2], &b.steps[step % 2], conjugated);
+        }
+    }
+    wait_for_copies(0);
+
+    let first = Run {
+        member: work.output_member,
+        row: work.origin[0] + at_a.first,
+        col: work.origin[1] + at_b.first,
+    };
+    // SAFETY: every work-item gets here.
+    unsafe { write::<T, O>(writer, &sums, shape, per_row, first) };
+}

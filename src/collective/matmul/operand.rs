@@ -1,0 +1,229 @@
+//! An operand as the engines take it, and the repacking of one that they cannot.
+
+use super::{MatmulScalar, VECTOR_BYTES, vector_len};
+use crate::ir::TensorMap;
+use crate::kernel::bulk::LINE_BYTES;
+use crate::kernel::rewrite::Binder;
+use crate::prelude::*;
+use crate::{Result, ScalarType};
+
+/// The lines in a box of an operand.
+pub(super) const BOX_LINES: usize = 64;
+/// The side of the squares in which an operand is transposed.
+const SQUARE: usize = 32;
+/// The lines of a square that a work-group touches at once.
+const SQUARE_LINES: usize = 8;
+
+/// What a kernel is specialised to, of an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Form {
+    /// Whether its contiguous lines run along the depth.
+    pub along_depth: bool,
+    /// Whether each line is whole, aligned vectors.
+    pub aligned: bool,
+    pub conjugated: bool,
+}
+
+/// The user's memory, or a repacked copy.
+pub(super) enum Elements<'a, T: Value> {
+    Borrowed(View<'a, T>),
+    Packed(Buffer<T>),
+}
+
+impl<T: Value> Argument for Elements<'_, T> {
+    type Traced = Global<T>;
+
+    fn bind<'a>(&'a self, _: bool, binder: &mut Binder<'a>) {
+        match self {
+            Self::Borrowed(view) => view.bind(false, binder),
+            Self::Packed(buffer) => buffer.bind(false, binder),
+        }
+    }
+
+    fn trace(&self, _: bool) -> Global<T> {
+        match self {
+            Self::Borrowed(view) => view.trace(false),
+            Self::Packed(buffer) => buffer.trace(false),
+        }
+    }
+}
+
+#[derive(Argument)]
+pub(super) struct Operand<'a, T: MatmulScalar> {
+    pub elements: Elements<'a, T>,
+    pub map: Option<TensorMap>,
+    pub form: Const<Form>,
+    /// The steps along the outer dimension and along the depth.
+    pub strides: [usize; 2],
+    /// Zero if one matrix serves the whole batch.
+    pub batch_stride: usize,
+    /// The outer size, with any padding of a repacked copy.
+    pub outer: usize,
+}
+
+/// The number of a matrix's contiguous lines, and their length.
+fn lines<T: Element>(matrix: &Matrix<'_, T>, layout: Layout) -> [usize; 2] {
+    if layout == Layout::RowMajor {
+        [matrix.rows(), matrix.cols()]
+    } else {
+        [matrix.cols(), matrix.rows()]
+    }
+}
+
+/// The members that differ.
+fn members<T: Element>(matrix: &Matrix<'_, T>) -> usize {
+    if matrix.batch_stride() == 0 { 1 } else { matrix.batch() }
+}
+
+/// Whether every line is whole, aligned vectors.
+pub(super) fn is_aligned<T: Element>(matrix: &Matrix<'_, T>) -> bool {
+    let batch_stride = if matrix.batch() > 1 { matrix.batch_stride() } else { 0 };
+    matrix.storage().region().offset_bytes.is_multiple_of(VECTOR_BYTES)
+        && [matrix.ld(), batch_stride, lines(matrix, matrix.layout())[1]]
+            .iter()
+            .all(|len| len.is_multiple_of(vector_len::<T>()))
+}
+
+/// A copy's lines start on cache lines, unless that would make short ones much longer.
+fn packed_ld<T>(len: usize) -> usize {
+    let cache_line = LINE_BYTES / size_of::<T>();
+    len.next_multiple_of(if len >= 16 * cache_line { cache_line } else { vector_len::<T>() })
+}
+
+pub(super) fn packed_len<T: Element>(matrix: &Matrix<'_, T>, layout: Layout) -> usize {
+    let [count, len] = lines(matrix, layout);
+    packed_ld::<T>(len).saturating_mul(count).saturating_mul(members(matrix))
+}
+
+/// Describes an aligned matrix to the bulk copy engine.
+pub(super) fn tensor_map<T: Element>(matrix: &Matrix<'_, T>, box_lines: usize) -> TensorMap {
+    let [count, len] = lines(matrix, matrix.layout());
+    let mut ty = ScalarType::U8;
+    T::fields(0, &mut |_, field| ty = field.unsigned());
+    let batch_stride = if members(matrix) > 1 { matrix.batch_stride() } else { matrix.ld() };
+    TensorMap {
+        buffer: 0,
+        offset_bytes: matrix.storage().region().offset_bytes as u64,
+        ty,
+        extent: [len, count, members(matrix)].map(|size| size as u64),
+        strides_bytes: [matrix.ld(), batch_stride].map(|step| (step * size_of::<T>()) as u64),
+        box_lines: box_lines as u32,
+    }
+}
+
+impl<'a, T: MatmulScalar> Operand<'a, T> {
+    /// Takes a matrix as it is, or enqueues a copy of it with the layout `repack`.
+    pub fn new(
+        queue: &Queue,
+        matrix: Matrix<'a, T>,
+        repack: Option<Layout>,
+        bulk: bool,
+    ) -> Result<Self> {
+        let Some(layout) = repack else {
+            return Ok(Self::describe(&matrix, bulk).over(Elements::Borrowed(matrix.storage())));
+        };
+        let ([count, len], members) = (lines(&matrix, layout), members(&matrix));
+        let (ld, padded) = (packed_ld::<T>(len), len.next_multiple_of(vector_len::<T>()));
+        // SAFETY: the launch below writes the first `padded` elements of each line, and only those
+        // are part of the matrix that is described.
+        let mut buffer = unsafe { queue.uninit(packed_len(&matrix, layout))? };
+        let mut copy = MatrixMut::strided(
+            &mut buffer,
+            count,
+            padded,
+            Layout::RowMajor,
+            ld,
+            members,
+            count * ld,
+        )?;
+        let source = if layout == Layout::RowMajor { matrix } else { matrix.t() };
+        if layout == matrix.layout() {
+            let vectors = padded / vector_len::<T>();
+            let width = vectors.next_power_of_two().clamp(4, 64);
+            pad(
+                queue,
+                NdRange::new([vectors, count, members], [width, 256 / width, 1]),
+                &source,
+                &mut copy,
+            )?;
+        } else {
+            let squares = [padded.div_ceil(SQUARE), count.div_ceil(SQUARE), members];
+            transpose(
+                queue,
+                NdRange::groups(squares, [SQUARE, SQUARE_LINES, 1]),
+                &source,
+                &mut copy,
+            )?;
+        }
+        let copy = if layout == Layout::RowMajor { copy } else { copy.t() };
+        let description = Self::describe(&copy.as_matrix(), bulk);
+        Ok(description.over(Elements::Packed(buffer)))
+    }
+
+    fn describe(matrix: &Matrix<'_, T>, bulk: bool) -> Description {
+        Description {
+            map: bulk.then(|| tensor_map(matrix, BOX_LINES)),
+            form: Form {
+                along_depth: matrix.layout() == Layout::RowMajor,
+                aligned: is_aligned(matrix),
+                conjugated: T::CONJUGATES && matrix.is_conjugated(),
+            },
+            strides: matrix.strides(),
+            batch_stride: if matrix.batch() > 1 { matrix.batch_stride() } else { 0 },
+            outer: matrix.rows(),
+        }
+    }
+}
+
+/// An operand without its memory.
+struct Description {
+    map: Option<TensorMap>,
+    form: Form,
+    strides: [usize; 2],
+    batch_stride: usize,
+    outer: usize,
+}
+
+impl Description {
+    fn over<T: MatmulScalar>(self, elements: Elements<'_, T>) -> Operand<'_, T> {
+        let Self { map, form, strides, batch_stride, outer } = self;
+        Operand { elements, map, form: Const(form), strides, batch_stride, outer }
+    }
+}
+
+/// Copies rows into aligned ones, a vector for each work-item, and fills them up with zeros.
+#[kernel]
+fn pad<T: MatmulScalar>(from: &GlobalMatrix<T>, to: &mut GlobalMatrix<T>) {
+    let [vector, row, member] = global_ids();
+    let (from, mut to, col) = (from.member(member), to.member(member), vector * vector_len::<T>());
+    if row < to.rows() && col < to.cols() {
+        let element = |at: usize| from.load_or_zero(row, col + at, col + at < from.cols());
+        let (values, position): (Vec<_>, _) =
+            ((0..vector_len::<T>()).map(element).collect(), to.position(row, col));
+        // SAFETY: the copy's rows are whole, aligned vectors, and this is one of them.
+        unsafe { to.elements_mut().store_aligned(position, &values, true) };
+    }
+}
+
+/// Copies a column-major matrix into a row-major one through shared memory, a square for each
+/// work-group, and fills the rows up with zeros.
+#[kernel]
+fn transpose<T: MatmulScalar>(from: &GlobalMatrix<T>, to: &mut GlobalMatrix<T>) {
+    let ([x, y], [across, down, member]) = (local_ids(), group_ids());
+    let (from, mut to) = (from.member(member), to.member(member));
+    // SAFETY: the first loop writes each element that the second reads.
+    let mut square = unsafe { Shared::<T>::uninit(SQUARE * (SQUARE + 1)) };
+    #[unroll]
+    for step in (0..SQUARE).step_by(SQUARE_LINES) {
+        let (row, col) = (down * SQUARE + x, across * SQUARE + y + step);
+        square[(y + step) * (SQUARE + 1) + x] =
+            from.load_or_zero(row, col, (row < from.rows()) & (col < from.cols()));
+    }
+    barrier();
+    #[unroll]
+    for step in (0..SQUARE).step_by(SQUARE_LINES) {
+        let (row, col) = (down * SQUARE + y + step, across * SQUARE + x);
+        let inside = (row < to.rows()) & (col < to.cols());
+        to.store_if(row, col, square[x * (SQUARE + 1) + y + step], inside);
+    }
+}

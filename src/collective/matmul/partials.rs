@@ -1,0 +1,79 @@
+//! Sums the partial products of a split depth, always in the same order.
+
+use super::epilogue::{Run, Writer};
+use crate::DeviceKind;
+use crate::prelude::*;
+
+const GROUP_SIZE: usize = 128;
+/// The partial products that a work-item loads at once.
+const IN_FLIGHT: usize = 8;
+
+/// For each member of the result, `splits` packed matrices to add up. With none, the sums are zero.
+#[derive(Argument)]
+pub(super) struct Partials<S: Number> {
+    sums: Option<Buffer<S>>,
+    splits: usize,
+    /// The work-items that share an entry.
+    slices: Const<usize>,
+}
+
+impl<S: Number> Partials<S> {
+    pub fn new(device: &Device, sums: Option<Buffer<S>>, splits: usize) -> Self {
+        let many = splits > 4 * IN_FLIGHT && device.info().kind != DeviceKind::Cpu;
+        Self { sums, splits, slices: Const(if many { 16 } else { 1 }) }
+    }
+
+    pub fn range(&self, entries: usize, batch: usize) -> NdRange {
+        NdRange::groups([entries.div_ceil(GROUP_SIZE / *self.slices), batch], [GROUP_SIZE, 1])
+    }
+}
+
+/// [`Partials::range`] in the kernel: the work-groups and their size.
+pub(super) fn range<S: Number, O: Number>(
+    partials: Option<&Traced<Partials<S>>>,
+    result: &GlobalMatrix<O>,
+) -> ([Val<usize>; 2], usize) {
+    let per_group = GROUP_SIZE / partials.map_or(1, |partials| *partials.slices);
+    ([(result.rows() * result.cols()).div_ceil(per_group), result.batch()], GROUP_SIZE)
+}
+
+/// # Safety
+///
+/// The partials must be those of the writer's matrix, and the launch on their range.
+#[device]
+pub(super) unsafe fn sum<S: Number, O: Number>(
+    partials: &Traced<Partials<S>>,
+    writer: &mut Writer<'_, S, O>,
+) {
+    let (slices, cols) = (*partials.slices, writer.matrix.cols());
+    let (per_group, entries) = (GROUP_SIZE / slices, writer.matrix.rows() * cols);
+    let [group, member] = group_ids();
+    let (slice, entry) = if slices == 1 {
+        (Val::zero(), group * per_group + local_id())
+    } else {
+        (local_id() / per_group, group * per_group + local_id() % per_group)
+    };
+    let mut total = Val::<S>::zero();
+    if let Some(sums) = &partials.sums {
+        for first in (0..partials.splits).step_by(slices * IN_FLIGHT) {
+            let term = |step: usize| {
+                let split = first + slice + step * slices;
+                let wanted = (split < partials.splits) & (entry < entries);
+                sums.load_or_zero((member * partials.splits + split) * entries + entry, wanted)
+            };
+            total += (0..IN_FLIGHT).map(term).sum::<Val<S>>();
+        }
+    }
+    if slices > 1 {
+        // SAFETY: each work-item writes its element before the barrier.
+        let mut shared = unsafe { Shared::<S>::uninit(GROUP_SIZE) };
+        shared[local_id()] = total;
+        barrier();
+        total = (0..slices)
+            .map(|other| shared[local_id() % per_group + other * per_group])
+            .sum::<Val<S>>();
+    }
+    if slice == 0 {
+        writer.write(Run { member, row: entry / cols, col: entry % cols }, &[total]);
+    }
+}

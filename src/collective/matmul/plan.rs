@@ -1,0 +1,257 @@
+//! The host's side of a product: what is checked, chosen and prepared before the kernel runs.
+
+use super::MatmulScalar;
+use super::epilogue::{Entry, Output};
+use super::operand::{Operand, is_aligned, tensor_map};
+use super::partials::Partials;
+use super::product::{Matmul, Sizes, Source, Tiled};
+use super::route::Route;
+use super::tiling::{Arithmetic, Engine, RESULT_BOX_LINES, Tiling};
+use crate::kernel::rewrite::Binder;
+use crate::prelude::*;
+use crate::{Error, Result};
+
+/// The choices that a product leaves open.
+#[derive(Clone, Debug, Default)]
+pub struct MatmulOptions {
+    pub(super) tf32: bool,
+    pub(super) engine: Option<Engine>,
+    pub(super) tiling: Option<Tiling>,
+    pub(super) splits: Option<usize>,
+}
+
+impl MatmulOptions {
+    /// Allows `f32` inputs to be cut to ten bits of mantissa, where the device is then faster.
+    #[must_use]
+    pub fn tf32(self, allowed: bool) -> Self {
+        Self { tf32: allowed, ..self }
+    }
+
+    /// Uses this engine and not the fastest. If it cannot run, the product is `Error::Unsupported`.
+    #[must_use]
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine: Some(engine), ..self }
+    }
+
+    /// For tuning and tests: uses this tiling, and this many splits of the depth if given.
+    ///
+    /// # Safety
+    ///
+    /// The tiling must be of the kind that the tuning tables hold.
+    #[doc(hidden)]
+    #[must_use]
+    pub unsafe fn tiling(self, tiling: Tiling, splits: Option<usize>) -> Self {
+        Self { tiling: Some(tiling), splits, ..self }
+    }
+}
+
+/// A product `D = f(A * B)` that is ready for a kernel of your own to finish.
+///
+/// The plan picks an engine for the device, and gives the range to launch on. The kernel takes it as
+/// `&mut Traced<MatmulPlan<T, O>>`, and calls [`Matmul::for_each_tile`] with `f`.
+///
+/// ```
+/// use compat::collective::{Entry, MatmulOptions, MatmulPlan};
+/// use compat::prelude::*;
+///
+/// #[kernel]
+/// fn layer(plan: &mut Traced<MatmulPlan<'_, f32, f32>>, bias: &Global<f32>) {
+///     plan.for_each_tile(|entry: Entry<f32, f32>| (entry.sum + bias[entry.col]).max(0.0));
+/// }
+///
+/// let queue = compat::get_default_queue()?;
+/// let (a, b) = (queue.upload(&[1.0f32, 2.0])?, queue.upload(&[3.0f32, 4.0, 5.0, 6.0])?);
+/// let (bias, mut d) = (queue.upload(&[1.0f32, -20.0])?, queue.zeros::<f32>(2)?);
+/// let mut plan = MatmulPlan::new(
+///     &queue,
+///     Matrix::new(&a, 1, 2, Layout::RowMajor)?,
+///     Matrix::new(&b, 2, 2, Layout::RowMajor)?,
+///     MatrixMut::new(&mut d, 1, 2, Layout::RowMajor)?,
+///     &MatmulOptions::default(),
+/// )?;
+/// layer(&queue, plan.range(), &mut plan, &bias)?;
+/// assert_eq!(d.to_vec()?, [14.0, 0.0]);
+/// # Ok::<(), compat::Error>(())
+/// ```
+pub struct MatmulPlan<'a, T: MatmulScalar, O: Number> {
+    source: Source<'a, T>,
+    output: Output<'a, O>,
+    range: NdRange,
+    engine: Option<Engine>,
+}
+
+/// Checks that the shapes agree, and gives the operands of a product whose result is row-major.
+fn operands<'a, T: Element, O: Element>(
+    a: Matrix<'a, T>,
+    b: Matrix<'a, T>,
+    d: &Matrix<'_, O>,
+) -> Result<[Matrix<'a, T>; 2]> {
+    if a.cols() != b.rows() || a.rows() != d.rows() || b.cols() != d.cols() {
+        return Err(Error::InvalidSize(format!(
+            "a {} x {} matrix times a {} x {} one does not give a {} x {} one",
+            a.rows(),
+            a.cols(),
+            b.rows(),
+            b.cols(),
+            d.rows(),
+            d.cols()
+        )));
+    }
+    if [a.batch(), b.batch()].iter().any(|&batch| batch != d.batch() && batch != 1) {
+        return Err(Error::InvalidSize(format!(
+            "batches of {} and {} matrices do not give a batch of {}: each must have that many, or one",
+            a.batch(),
+            b.batch(),
+            d.batch()
+        )));
+    }
+    Ok(if d.layout() == Layout::RowMajor { [a, b.t()] } else { [b.t(), a] })
+}
+
+/// The route, unless there is nothing to multiply.
+fn route<T: MatmulScalar, O: Element>(
+    device: &Device,
+    operands: [Matrix<'_, T>; 2],
+    d: &Matrix<'_, O>,
+    options: &MatmulOptions,
+) -> Result<Option<Route>> {
+    (!d.is_empty() && operands[0].cols() > 0)
+        .then(|| Route::choose(device, operands, d.batch(), options))
+        .transpose()
+}
+
+#[kernel]
+unsafe fn partial_products<T: MatmulScalar>(plan: &mut Traced<MatmulPlan<'_, T, T::Accumulator>>) {
+    plan.for_each_tile(|entry: Entry<T::Accumulator, T::Accumulator>| entry.sum);
+}
+
+impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
+    /// Plans the product of `a` and `b` into `d`. A batch of one matrix serves each member of `d`.
+    ///
+    /// It may enqueue work, and takes [`Self::workspace_bytes`] from the device's pool until it is
+    /// dropped.
+    pub fn new(
+        queue: &Queue,
+        a: Matrix<'a, T>,
+        b: Matrix<'a, T>,
+        d: MatrixMut<'a, O>,
+        options: &MatmulOptions,
+    ) -> Result<Self> {
+        let operands = operands(a, b, &d.as_matrix())?;
+        for region in [a.storage().region(), b.storage().region(), d.as_matrix().storage().region()]
+        {
+            queue.check_owns(region)?;
+        }
+        let route = route(queue.device(), operands, &d.as_matrix(), options)?;
+        let transposed = d.layout() == Layout::ColumnMajor;
+        let d = if transposed { d.t() } else { d };
+        let (rows, cols, batch) = (d.rows(), d.cols(), d.batch());
+        let partials = match route {
+            Some(route) if route.splits == 1 => {
+                return Self::tiled(queue, operands, d, transposed, route, options);
+            }
+            Some(route) => {
+                let members = batch * route.splits;
+                // SAFETY: the launch below writes every element.
+                let mut sums = unsafe { queue.uninit(members.saturating_mul(rows * cols))? };
+                let each = MatrixMut::strided(
+                    &mut sums,
+                    rows,
+                    cols,
+                    Layout::RowMajor,
+                    cols,
+                    members,
+                    rows * cols,
+                )?;
+                let mut plan = MatmulPlan::tiled(queue, operands, each, false, route, options)?;
+                // SAFETY: the kernel touches memory only through the plan, on the plan's own range.
+                unsafe { partial_products(queue, plan.range(), &mut plan)? };
+                Partials::new(queue.device(), Some(sums), route.splits)
+            }
+            None => Partials::new(queue.device(), None, 0),
+        };
+        Ok(Self {
+            range: partials.range(rows * cols, batch),
+            source: Source { tiled: None, partials: Some(partials) },
+            output: Output::new(d, transposed, None),
+            engine: route.map(|route| route.tiling.engine),
+        })
+    }
+
+    /// The plan in which member `i` of the row-major `d` is split `i % splits` of product `i / splits`.
+    fn tiled(
+        queue: &Queue,
+        operands: [Matrix<'a, T>; 2],
+        d: MatrixMut<'a, O>,
+        transposed: bool,
+        route: Route,
+        options: &MatmulOptions,
+    ) -> Result<Self> {
+        let Route { tiling, repack, splits, split_depth } = route;
+        let (info, bulk) = (queue.device().info(), tiling.engine == Engine::WarpGroups);
+        let left = Operand::new(queue, operands[0], repack[0], bulk)?;
+        let right = Operand::new(queue, operands[1], repack[1], bulk)?;
+        let tiles =
+            [d.rows().div_ceil(tiling.tile[0] * tiling.cluster), d.cols().div_ceil(tiling.tile[1])];
+        let groups = if bulk {
+            let clusters = (info.compute_units.unwrap_or(1) / tiling.cluster).max(1);
+            [clusters.min(tiles[0] * tiles[1] * d.batch()) * tiling.cluster, 1]
+        } else {
+            [tiles[0] * tiles[1], d.batch()]
+        };
+        let bulk_store =
+            bulk && !O::CONJUGATES && size_of::<O>() <= 4 && is_aligned(&d.as_matrix());
+        let map = bulk_store.then(|| tensor_map(&d.as_matrix(), RESULT_BOX_LINES));
+        let tiled = Tiled {
+            left,
+            right,
+            sizes: Sizes { depth: operands[0].cols(), splits, split_depth, tiles, groups },
+            tiling: Const(tiling),
+            arithmetic: Const(Arithmetic::of::<T>(options.tf32)),
+        };
+        Ok(Self {
+            source: Source { tiled: Some(tiled), partials: None },
+            output: Output::new(d, transposed, map),
+            range: NdRange::groups(groups, [tiling.group_size(info), 1]),
+            engine: Some(tiling.engine),
+        })
+    }
+
+    /// The device memory that [`Self::new`] takes for these matrices: repacked operands, or the
+    /// partial products of a depth that is split.
+    pub fn workspace_bytes(
+        device: &Device,
+        a: Matrix<'_, T>,
+        b: Matrix<'_, T>,
+        d: Matrix<'_, O>,
+        options: &MatmulOptions,
+    ) -> Result<usize> {
+        let operands = operands(a, b, &d)?;
+        let route = route(device, operands, &d, options)?;
+        Ok(route
+            .map_or(0, |route| route.workspace_bytes(operands, d.rows() * d.cols() * d.batch())))
+    }
+
+    /// The range that the kernel must be launched on.
+    pub fn range(&self) -> NdRange {
+        self.range
+    }
+
+    /// The engine that multiplies; `None` if there is nothing to multiply.
+    pub fn engine(&self) -> Option<Engine> {
+        self.engine
+    }
+}
+
+impl<'p, T: MatmulScalar, O: Number> Argument for MatmulPlan<'p, T, O> {
+    type Traced = Matmul<'p, T, O>;
+
+    fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
+        self.source.bind(false, binder);
+        self.output.bind(writable, binder);
+    }
+
+    fn trace(&self, writable: bool) -> Self::Traced {
+        Matmul::new(self.source.trace(false), self.output.trace(writable))
+    }
+}

@@ -1,0 +1,149 @@
+//! The kernel's side of a product, and which tile each work-group has.
+
+use super::epilogue::{Epilogue, Output, Writer};
+use super::operand::Operand;
+use super::partials::Partials;
+use super::tiling::{Arithmetic, Engine, Tiling};
+use super::{MatmulScalar, fragments, partials, registers, tile_product, warp_groups};
+use crate::ir::Statement;
+use crate::kernel::trace::here;
+use crate::kernel::{hint_groups_per_unit, target};
+use crate::prelude::*;
+
+/// Tiles are visited in bands of this many rows, so that those in flight share their operands.
+const BAND_ROWS: usize = 16;
+
+#[derive(Argument)]
+pub(super) struct Sizes {
+    pub depth: usize,
+    pub splits: usize,
+    pub split_depth: usize,
+    /// The rows and columns of tiles. The tiles of a cluster count as one.
+    pub tiles: [usize; 2],
+    /// The work-groups that the plan asks for.
+    pub groups: [usize; 2],
+}
+
+/// Two operands for an engine to multiply.
+#[derive(Argument)]
+pub(super) struct Tiled<'a, T: MatmulScalar> {
+    pub left: Operand<'a, T>,
+    pub right: Operand<'a, T>,
+    pub sizes: Sizes,
+    pub tiling: Const<Tiling>,
+    pub arithmetic: Const<Arithmetic>,
+}
+
+/// Where the sums come from: one of the two is there.
+#[derive(Argument)]
+pub(super) struct Source<'a, T: MatmulScalar> {
+    pub tiled: Option<Tiled<'a, T>>,
+    pub partials: Option<Partials<T::Accumulator>>,
+}
+
+/// A [`MatmulPlan`](super::MatmulPlan) as its kernel sees it.
+#[derive(State)]
+pub struct Matmul<'a, T: MatmulScalar, O: Number> {
+    source: Traced<Source<'a, T>>,
+    output: Traced<Output<'a, O>>,
+    used: Const<bool>,
+}
+
+impl<'a, T: MatmulScalar, O: Number> Matmul<'a, T, O> {
+    pub(super) fn new(source: Traced<Source<'a, T>>, output: Traced<Output<'a, O>>) -> Self {
+        Self { source, output, used: Const(false) }
+    }
+
+    /// Multiplies, and stores `epilogue`'s value for each entry of the product.
+    ///
+    /// The whole kernel calls it once, outside any run-time `if` or loop. It owns the loop over the
+    /// tiles, and decides which work-item gets which entry.
+    #[track_caller]
+    pub fn for_each_tile(&mut self, epilogue: impl Epilogue<T::Accumulator, O>) {
+        let repeated = std::mem::replace(&mut self.used, Const(true));
+        let (groups, size) = match (&self.source.tiled, &self.source.partials) {
+            (Some(tiled), _) => (*tiled.sizes.groups, tiled.tiling.group_size(&target())),
+            (_, partials) => partials::range(partials.as_ref(), &self.output.matrix),
+        };
+        if !require_range(groups, size, *repeated) {
+            return;
+        }
+        let mut writer = Writer::new(&self.output, &epilogue);
+        // SAFETY: the plan made the operands, the output and the tiling fit each other and the device,
+        // and the launch has the plan's range.
+        unsafe {
+            if let Some(partials) = &self.source.partials {
+                partials::sum(partials, &mut writer);
+            }
+            if let Some(tiled) = &self.source.tiled {
+                hint_groups_per_unit(tiled.tiling.groups_per_unit);
+                match tiled.tiling.engine {
+                    Engine::Registers => registers::multiply(tiled, &mut writer),
+                    Engine::Fragments => fragments::multiply(tiled, &mut writer),
+                    Engine::WarpGroups => warp_groups::multiply(tiled, &mut writer),
+                    Engine::TileProduct => tile_product::multiply(tiled, &mut writer),
+                }
+            }
+        }
+    }
+}
+
+/// Ends a launch that is not on the plan's range with a fault. False if the kernel is refused.
+#[track_caller]
+fn require_range(groups: [Val<usize>; 2], size: usize, repeated: bool) -> bool {
+    const WRONG_RANGE: &str = "a matmul must be launched on its plan's range";
+    let ([x, y, z], local) = (group_counts(), local_sizes());
+    let matches = ((x ^ groups[0]) | (y ^ groups[1]) | (z ^ 1)).below(1usize);
+    let mismatch = !matches;
+    here(|tracer| {
+        if repeated || !tracer.is_at_top_level() {
+            tracer.refuse("`for_each_tile` must be called once, outside any run-time `if` or loop");
+        } else if local != [size, 1, 1] {
+            tracer.refuse(WRONG_RANGE);
+        } else if tracer.checks_bounds() {
+            tracer.require(matches.id(), WRONG_RANGE);
+            tracer.when(mismatch.id(), |tracer| tracer.emit(Statement::Return));
+        }
+        !tracer.has_failed()
+    })
+}
+
+/// One tile of one member of the output, and the run of the depth that goes into it.
+#[derive(Clone, Copy)]
+pub(super) struct Work {
+    /// Its first row and column.
+    pub origin: [Val<usize>; 2],
+    pub output_member: Val<usize>,
+    pub operand_member: Val<usize>,
+    pub first_depth: Val<usize>,
+    pub depth: Val<usize>,
+}
+
+impl Work {
+    /// Tile number `tile` of member `member`.
+    pub fn new<T: MatmulScalar>(
+        tiled: &Traced<Tiled<'_, T>>,
+        tile: Val<usize>,
+        member: Val<usize>,
+    ) -> Self {
+        let (sizes, tiling) = (&tiled.sizes, *tiled.tiling);
+        let ([rows, cols], band_rows) = (*sizes.tiles, BAND_ROWS / tiling.cluster);
+        let (band, within) = (tile / (cols * band_rows), tile % (cols * band_rows));
+        let height = (rows - band * band_rows).min(band_rows);
+        let (row, col) = (band * band_rows + within % height, within / height);
+        let first_depth = member % sizes.splits * sizes.split_depth;
+        Self {
+            origin: [row * (tiling.tile[0] * tiling.cluster), col * tiling.tile[1]],
+            output_member: member,
+            operand_member: member / sizes.splits,
+            first_depth,
+            depth: (sizes.depth - first_depth).min(sizes.split_depth),
+        }
+    }
+
+    /// The tile of this work-group, where each has one.
+    pub fn of_group<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>) -> Self {
+        let [tile, member] = group_ids();
+        Self::new(tiled, tile, member)
+    }
+}

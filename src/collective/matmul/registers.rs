@@ -1,0 +1,155 @@
+//! The engine that runs everywhere: each work-item sums a small tile in its registers.
+//!
+//! Shared memory holds two stages of each operand, as rows of one depth. For each depth a work-item
+//! loads a few vectors of each and adds their outer product. It loads the next depth before it
+//! multiplies this one, and the next stage before it starts on this one, so one barrier a stage
+//! is the only wait.
+
+use super::epilogue::{Run, Writer};
+use super::loader::Loader;
+use super::operand::Operand;
+use super::product::{Tiled, Work};
+use super::tiling::{Image, Tiling};
+use super::{MatmulScalar, vector_len};
+use crate::prelude::*;
+
+/// The rows or the columns of a work-item: `count` runs of `width`, `step` apart.
+#[derive(Clone, Copy)]
+struct Share {
+    first: Val<usize>,
+    width: usize,
+    count: usize,
+    step: usize,
+}
+
+impl Share {
+    /// Each 32 work-items form a block of 4 x 8. The lowest bit of the id goes to the row and the next
+    /// to the column, which lets a GPU serve both operands' vectors in the fewest cycles.
+    fn of_item(tiling: Tiling, vector: usize) -> [Self; 2] {
+        let items = [0, 1].map(|side| tiling.tile[side] / tiling.part[side]);
+        let across = items[1].min(8);
+        let down = items[0].min(32 / across);
+        let (id, pair, blocks_across) = (local_id(), down.min(2), items[1] / across);
+        let within = [id % pair + id / (pair * across) % (down / pair) * pair, id / pair % across];
+        let block = [id / (down * across * blocks_across), id / (down * across) % blocks_across];
+        [0, 1].map(|side| {
+            let (part, side_items) = (tiling.part[side], [down, across][side]);
+            let width = part.min(vector);
+            let first = block[side] * (side_items * part) + within[side] * width;
+            Self { first, width, count: part / width, step: side_items * width }
+        })
+    }
+}
+
+/// One operand's way from global memory to a work-item's registers.
+struct Feed<'a, T: MatmulScalar> {
+    loader: Loader<'a, T>,
+    conjugated: bool,
+    share: Share,
+}
+
+impl<'a, T: MatmulScalar> Feed<'a, T> {
+    /// # Safety
+    ///
+    /// As for [`Loader::new`].
+    unsafe fn new(
+        operand: &'a Traced<Operand<'_, T>>,
+        tiling: Tiling,
+        work: Work,
+        side: usize,
+    ) -> Self {
+        let tile = [tiling.tile[side], tiling.tile[2]];
+        let image = Image::for_registers(tile[0], tile[1], size_of::<T::Accumulator>());
+        let share = Share::of_item(tiling, vector_len::<T::Accumulator>())[side];
+        // SAFETY: passed on to the caller.
+        let loader = unsafe { Loader::new(operand, work, side, tile, image) };
+        Self { loader, conjugated: operand.form.conjugated, share }
+    }
+
+    fn put(&self, shared: &mut Shared<T::Accumulator>, stage: Val<usize>, fetched: &[Val<T>]) {
+        let convert = |value: &Val<T>| value.conjugated_if(self.conjugated.into()).convert();
+        self.loader.put(shared, stage, &fetched.iter().map(convert).collect::<Vec<_>>());
+    }
+
+    /// The work-item's elements at one depth of a stage.
+    fn load(
+        &self,
+        shared: &Shared<T::Accumulator>,
+        stage: Val<usize>,
+        depth: usize,
+    ) -> Vec<Val<T::Accumulator>> {
+        let (Share { first, width, count, step }, image) = (self.share, self.loader.image);
+        let start = stage * image.len + first;
+        // SAFETY: the image's pitch is whole vectors, and a run starts at a multiple of its width.
+        let load = |run: usize| unsafe {
+            shared.load_aligned(start + (depth * image.strides[1] + run * step), width, true)
+        };
+        (0..count).flat_map(load).collect()
+    }
+}
+
+/// Rows run to and fro, so that each multiply-add shares a register with the one before.
+fn add_outer_product<S: Number>(sums: &mut [Val<S>], left: &[Val<S>], right: &[Val<S>]) {
+    for (row, (sums, left)) in sums.chunks_mut(right.len()).zip(left).enumerate() {
+        for step in 0..right.len() {
+            let col = if row % 2 == 0 { step } else { right.len() - 1 - step };
+            sums[col] = left.mul_add(right[col], sums[col]);
+        }
+    }
+}
+
+/// # Safety
+///
+/// The operands, the writer and the launch must be those of one plan.
+#[device]
+pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
+    tiled: &Traced<Tiled<'_, T>>,
+    writer: &mut Writer<'_, T::Accumulator, O>,
+) {
+    let (tiling, work) = (*tiled.tiling, Work::of_group(tiled));
+    let stage_depth = tiling.tile[2];
+    // SAFETY: the plan's tiles lie within its operands, and each stage is filled before it is read.
+    let (a, b, mut a_tiles, mut b_tiles) = unsafe {
+        let (a, b) =
+            (Feed::new(&tiled.left, tiling, work, 0), Feed::new(&tiled.right, tiling, work, 1));
+        let (a_tiles, b_tiles) =
+            (Shared::uninit(2 * a.loader.image.len), Shared::uninit(2 * b.loader.image.len));
+        (a, b, a_tiles, b_tiles)
+    };
+
+    let mut stage = Val::<usize>::zero();
+    let fetched = (a.loader.fetch(Val::zero()), b.loader.fetch(Val::zero()));
+    a.put(&mut a_tiles, stage, &fetched.0);
+    b.put(&mut b_tiles, stage, &fetched.1);
+    barrier();
+    let mut now = (a.load(&a_tiles, stage, 0), b.load(&b_tiles, stage, 0));
+    let mut sums = vec![Val::<T::Accumulator>::zero(); tiling.part[0] * tiling.part[1]];
+    for turn in 0..work.depth.div_ceil(stage_depth) {
+        let ahead = (turn + 1) * stage_depth;
+        let fetched = (a.loader.fetch(ahead), b.loader.fetch(ahead));
+        #[unroll]
+        for depth in 1..=stage_depth {
+            if depth == stage_depth {
+                stage ^= 1;
+                a.put(&mut a_tiles, stage, &fetched.0);
+                b.put(&mut b_tiles, stage, &fetched.1);
+                barrier();
+            }
+            let next = (
+                a.load(&a_tiles, stage, depth % stage_depth),
+                b.load(&b_tiles, stage, depth % stage_depth),
+            );
+            add_outer_product(&mut sums, &now.0, &now.1);
+            now = next;
+        }
+    }
+
+    let (rows, cols) = (a.share, b.share);
+    #[unroll]
+    for (number, sums) in sums.chunks(cols.width).enumerate() {
+        let (row, run) = (number / cols.count, number % cols.count);
+        let row = work.origin[0] + rows.first + (row / rows.width * rows.step + row % rows.width);
+        let col = work.origin[1] + cols.first + run * cols.step;
+        writer.write(Run { member: work.output_member, row, col }, sums);
+    }
+}

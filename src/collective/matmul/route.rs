@@ -1,0 +1,178 @@
+//! Chooses the tiling, the repacking and the split of one product, from its shape alone.
+
+use super::operand::{is_aligned, packed_len};
+use super::tiling::{Arithmetic, Engine, Tiling};
+use super::tuning::{Tuned, pays, table};
+use super::{MatmulOptions, MatmulScalar};
+use crate::{Device, DeviceInfo, DeviceKind, Error, Layout, Matrix, MatrixInput, Result};
+
+/// The engines, fastest first.
+const ENGINES: [Engine; 4] =
+    [Engine::TileProduct, Engine::WarpGroups, Engine::Fragments, Engine::Registers];
+/// An operand is repacked unasked only if each element is then used this many times, in a product
+/// of at least the cube of it.
+const REPACK_REUSE: usize = 256;
+/// A split of the depth is at least this deep.
+const MIN_SPLIT_DEPTH: usize = 128;
+/// The depth that starting a tile and storing it cost as much as.
+const TILE_OVERHEAD_DEPTH: usize = 48;
+/// The multiply-adds of one compute unit that a second launch costs as much as.
+const LAUNCH_COST: f64 = 1e6;
+/// The bulk copy engine takes coordinates and strides below this.
+const BULK_LIMIT: usize = 1 << 31;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Route {
+    pub tiling: Tiling,
+    /// For each operand that is repacked, the layout of the copy.
+    pub repack: [Option<Layout>; 2],
+    /// The depth is cut into this many runs, whose products are summed afterwards.
+    pub splits: usize,
+    pub split_depth: usize,
+}
+
+struct Problem<'a, T: MatmulScalar> {
+    info: &'a DeviceInfo,
+    operands: [Matrix<'a, T>; 2],
+    batch: usize,
+    arithmetic: Arithmetic,
+    options: &'a MatmulOptions,
+}
+
+impl Route {
+    pub fn choose<T: MatmulScalar>(
+        device: &Device,
+        operands: [Matrix<'_, T>; 2],
+        batch: usize,
+        options: &MatmulOptions,
+    ) -> Result<Self> {
+        let arithmetic = Arithmetic::of::<T>(options.tf32);
+        let problem = Problem { info: device.info(), operands, batch, arithmetic, options };
+        let fastest = |tuned: &[Tuned], forced| {
+            let routes = tuned.iter().filter_map(|&tuned| problem.route(tuned, forced));
+            routes.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(route, _)| route)
+        };
+        let of_engine = |engine, forced| fastest(table(engine, arithmetic, problem.info), forced);
+        let route = match (options.tiling, options.engine) {
+            (Some(tiling), _) => fastest(&[(tiling, 100)], true),
+            (_, Some(engine)) => of_engine(engine, true),
+            _ => ENGINES
+                .into_iter()
+                .filter(|&engine| pays(engine, arithmetic, problem.info, problem.extent()))
+                .find_map(|engine| of_engine(engine, false)),
+        };
+        route.ok_or_else(|| {
+            let engine = options
+                .tiling
+                .map(|tiling| tiling.engine)
+                .or(options.engine)
+                .unwrap_or(Engine::Registers);
+            let what = format!(
+                "the {engine:?} engine for this product of {} matrices",
+                std::any::type_name::<T>()
+            );
+            Error::Unsupported { device: device.to_string(), what }
+        })
+    }
+
+    /// The size of the repacked operands and the partial products, for a result of `entries` in all.
+    pub fn workspace_bytes<T: MatmulScalar>(
+        &self,
+        operands: [Matrix<'_, T>; 2],
+        entries: usize,
+    ) -> usize {
+        let packed = operands
+            .iter()
+            .zip(self.repack)
+            .filter_map(|(operand, layout)| Some(packed_len(operand, layout?)));
+        let partials = if self.splits > 1 { self.splits.saturating_mul(entries) } else { 0 };
+        let packed = packed.fold(0, usize::saturating_add).saturating_mul(size_of::<T>());
+        packed.saturating_add(partials.saturating_mul(size_of::<T::Accumulator>()))
+    }
+}
+
+impl<T: MatmulScalar> Problem<'_, T> {
+    fn extent(&self) -> [usize; 3] {
+        [self.operands[0].rows(), self.operands[1].rows(), self.operands[0].cols()]
+    }
+
+    /// What must be repacked, or is worth it; `None` if a needed copy would not pay.
+    fn repack(&self, engine: Engine, forced: bool) -> Option<[Option<Layout>; 2]> {
+        let [m, n, k] = self.extent();
+        let only_along_depth =
+            engine == Engine::WarpGroups && self.arithmetic.input == MatrixInput::Tf32;
+        let wanted = self.operands.map(|operand| {
+            let layout = if only_along_depth { Layout::RowMajor } else { operand.layout() };
+            (layout != operand.layout() || !is_aligned(&operand)).then_some(layout)
+        });
+        let large = m.saturating_mul(n).saturating_mul(k) >= REPACK_REUSE.pow(3);
+        let worth =
+            [n, m].map(|uses| large && uses >= REPACK_REUSE && self.info.kind != DeviceKind::Cpu);
+        match engine {
+            Engine::TileProduct => Some([None; 2]),
+            Engine::Registers => {
+                Some([0, 1].map(|side| {
+                    wanted[side].filter(|_| worth[side] && m.min(n) >= 2 * REPACK_REUSE)
+                }))
+            }
+            _ => (forced || [0, 1].iter().all(|&side| wanted[side].is_none() || worth[side]))
+                .then_some(wanted),
+        }
+    }
+
+    /// The route with this tiling, and its time in multiply-adds of one compute unit.
+    fn route(&self, (tiling, speed): Tuned, forced: bool) -> Option<(Route, f64)> {
+        let ([m, n, k], [rows, cols, depth]) = (self.extent(), tiling.tile);
+        let repack = self.repack(tiling.engine, forced)?;
+        let along_depth = [0, 1]
+            .map(|side| repack[side].unwrap_or(self.operands[side].layout()) == Layout::RowMajor);
+        if !tiling.fits(self.info, self.arithmetic, along_depth) {
+            return None;
+        }
+        let units = self.info.compute_units.unwrap_or(16).max(1);
+        let tiles = (m.div_ceil(rows).next_multiple_of(tiling.cluster) * n.div_ceil(cols))
+            .saturating_mul(self.batch);
+        let useful_splits =
+            (units * tiling.groups_per_unit / tiles.max(1)).min(k / MIN_SPLIT_DEPTH).max(1);
+        let most_splits = match tiling.engine {
+            Engine::WarpGroups => {
+                let steps =
+                    self.operands.iter().flat_map(|operand| [operand.ld(), operand.batch_stride()]);
+                let too_far = steps.chain([m, n, k, self.batch]).any(|size| size >= BULK_LIMIT);
+                // This engine does not split, so it leaves a deep product of few tiles to the next.
+                let idle = !forced && tiles * 4 <= units && k >= 32 * MIN_SPLIT_DEPTH;
+                if too_far || idle {
+                    return None;
+                }
+                1
+            }
+            _ if repack != [None; 2] => 1,
+            _ => useful_splits,
+        };
+        let fewest_splits =
+            self.info.max_loop_iterations.map_or(1, |limit| k.div_ceil(depth * limit / 2).max(1));
+        let timed = |splits: usize| {
+            let split_depth = k.div_ceil(splits).next_multiple_of(depth).max(depth);
+            let splits = k.div_ceil(split_depth).max(1);
+            let turns = tiles.saturating_mul(splits).div_ceil(units);
+            // A compute unit with fewer work-groups than it wants cannot hide its latencies.
+            let turns = (turns as f64).max((turns + tiling.groups_per_unit.min(4)) as f64 / 2.0);
+            let tile =
+                (rows * cols * (split_depth + TILE_OVERHEAD_DEPTH)) as f64 * 100.0 / speed as f64;
+            let summing = if splits > 1 {
+                LAUNCH_COST + (16 * splits * m * n * self.batch / units) as f64
+            } else {
+                0.0
+            };
+            (Route { tiling, repack, splits, split_depth }, turns * tile + summing)
+        };
+        let choices = match self.options.splits {
+            Some(splits) if tiling.engine != Engine::WarpGroups => [splits.max(1); 2],
+            _ => [1, most_splits],
+        };
+        choices
+            .map(|splits| timed(splits.max(fewest_splits)))
+            .into_iter()
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+}

@@ -1,0 +1,51 @@
+//! The engine for a CPU: a tuned routine multiplies the tile, and the work-items only finish it.
+
+use super::MatmulScalar;
+use super::epilogue::{Run, Writer};
+use super::operand::Operand;
+use super::product::{Tiled, Work};
+use crate::kernel::tile::{self, Factor};
+use crate::prelude::*;
+
+fn factor<'a, T: MatmulScalar>(
+    operand: &'a Traced<Operand<'_, T>>,
+    work: Work,
+    side: usize,
+) -> Factor<'a, T> {
+    let [outer, depth] = *operand.strides;
+    Factor {
+        memory: &operand.elements,
+        start: work.operand_member * operand.batch_stride
+            + work.origin[side] * outer
+            + work.first_depth * depth,
+        strides: if side == 0 { [outer, depth] } else { [depth, outer] },
+        conjugate: operand.form.conjugated,
+    }
+}
+
+/// Each work-item has one column of the tile.
+///
+/// # Safety
+///
+/// The operands, the writer and the launch must be those of one plan.
+#[device]
+pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
+    tiled: &Traced<Tiled<'_, T>>,
+    writer: &mut Writer<'_, T::Accumulator, O>,
+) {
+    let (work, [height, width, _]) = (Work::of_group(tiled), tiled.tiling.tile);
+    let rows = (writer.matrix.rows() - work.origin[0]).min(height);
+    let cols = (writer.matrix.cols() - work.origin[1]).min(width);
+    // SAFETY: the product writes the `rows` x `cols` that are read.
+    let mut sums = unsafe { Shared::<T::Accumulator>::uninit(height * width) };
+    let factors = [factor(&tiled.left, work, 0), factor(&tiled.right, work, 1)];
+    tile::multiply(&mut sums, width, factors, [rows, cols, work.depth]);
+    for row in 0..rows {
+        let run = Run {
+            member: work.output_member,
+            row: work.origin[0] + row,
+            col: work.origin[1] + local_id(),
+        };
+        writer.write(run, &[sums.load_or_zero(row * width + local_id(), local_id() < cols)]);
+    }
+}

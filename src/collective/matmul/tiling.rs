@@ -1,0 +1,204 @@
+//! How a product is cut up, and what that asks of a device.
+
+use super::{MatmulScalar, VECTOR_BYTES, vector_len};
+use crate::kernel::Scalar;
+use crate::kernel::bulk::LINE_BYTES;
+use crate::kernel::rewrite::Leaf;
+use crate::{Aspect, DeviceInfo, MatrixInput, MatrixShape, ScalarType};
+
+/// A way to multiply tiles. All give the same result, up to the order of the sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Each work-item sums a small tile in its registers. It runs everywhere.
+    Registers,
+    /// Each sub-group multiplies matrix fragments. It needs a matrix shape for the type.
+    Fragments,
+    /// Four sub-groups multiply together, fed by bulk copies. It needs `Aspect::WarpGroupMatrix`,
+    /// and 16-bit floats or TF32.
+    WarpGroups,
+    /// A tuned routine multiplies each tile. It needs `Aspect::TileProduct`, and 32- or 64-bit floats.
+    TileProduct,
+}
+
+/// The sizes that an engine is compiled for. All but `stages` are powers of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Tiling {
+    pub engine: Engine,
+    /// A work-group's rows and columns, and the depth of one stage.
+    pub tile: [usize; 3],
+    /// The rows and columns of one work-item, sub-group or warp-group.
+    pub part: [usize; 2],
+    /// How many tiles of the operands shared memory holds.
+    pub stages: usize,
+    /// How many work-groups should share a compute unit.
+    pub groups_per_unit: usize,
+    /// How many work-groups share each copy of the right operand.
+    pub cluster: usize,
+}
+
+/// The work-items of a warp-group.
+pub(super) const WARP_GROUP: usize = 128;
+/// The rows of a box of the result, which one sub-group stores.
+pub(super) const RESULT_BOX_LINES: usize = 16;
+
+/// What tells one type's products from another's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Arithmetic {
+    pub input: MatrixInput,
+    pub sum: ScalarType,
+    pub complex: bool,
+}
+
+fn scalar_type<T: Scalar>() -> ScalarType {
+    match T::LEAF {
+        Leaf::Fixed(ty) => ty,
+        Leaf::Index => ScalarType::U64,
+    }
+}
+
+impl Arithmetic {
+    pub fn of<T: MatmulScalar>(tf32: bool) -> Self {
+        let input = match scalar_type::<T::Part>() {
+            ScalarType::F32 if tf32 => MatrixInput::Tf32,
+            exact => MatrixInput::Exact(exact),
+        };
+        Self { input, sum: scalar_type::<T::SumPart>(), complex: T::CONJUGATES }
+    }
+
+    fn parts(self) -> usize {
+        1 + usize::from(self.complex)
+    }
+
+    pub fn input_bytes(self) -> usize {
+        self.input.storage().size_bytes() * self.parts()
+    }
+
+    pub fn sum_bytes(self) -> usize {
+        self.sum.size_bytes() * self.parts()
+    }
+
+    /// The device's largest fragment for these types. Only some can hold half a complex matrix.
+    pub fn shape(self, info: &DeviceInfo) -> Option<MatrixShape> {
+        let strided = matches!(self.input, MatrixInput::Tf32 | MatrixInput::Exact(ScalarType::F64));
+        let fits = |shape: &&MatrixShape| {
+            (shape.input, shape.accumulator) == (self.input, self.sum)
+                && (strided || !self.complex)
+                && shape.m * shape.n >= info.sub_group_size()
+        };
+        info.matrix_shapes
+            .iter()
+            .filter(fits)
+            .max_by_key(|shape| shape.m * shape.n * shape.k)
+            .copied()
+    }
+}
+
+/// An operand's tile in shared memory.
+#[derive(Clone, Copy)]
+pub(super) struct Image {
+    /// The steps along the outer dimension and along the depth.
+    pub strides: [usize; 2],
+    pub len: usize,
+}
+
+impl Image {
+    /// The register engine's: the outer dimension is contiguous, whatever the operand's layout.
+    pub fn for_registers(outer: usize, depth: usize, element_bytes: usize) -> Self {
+        let pitch = outer + VECTOR_BYTES / element_bytes;
+        Self { strides: [1, pitch], len: depth * pitch }
+    }
+
+    /// The fragment engine's: the operand's own layout, padded so that a load meets each bank once.
+    pub fn for_fragments(
+        outer: usize,
+        depth: usize,
+        along_depth: bool,
+        element_bytes: usize,
+    ) -> Self {
+        let padding = match (element_bytes, along_depth) {
+            (4, false) => 8,
+            (16, false) => 2,
+            (8 | 16, _) => 4,
+            _ => VECTOR_BYTES / element_bytes,
+        };
+        if along_depth {
+            Self { strides: [depth + padding, 1], len: outer * (depth + padding) }
+        } else {
+            Self { strides: [1, outer + padding], len: depth * (outer + padding) }
+        }
+    }
+}
+
+/// The pitch of the place where a sub-group lays out an accumulator to store it.
+pub(super) fn staging_pitch(shape: MatrixShape) -> usize {
+    if shape.n == 16 { 24 } else { shape.n }
+}
+
+impl Tiling {
+    /// The number of work-items, sub-groups or warp-groups that share a tile.
+    pub(super) fn parts(&self) -> usize {
+        self.tile[0] / self.part[0] * (self.tile[1] / self.part[1])
+    }
+
+    pub(super) fn group_size(&self, info: &DeviceInfo) -> usize {
+        match self.engine {
+            Engine::Registers | Engine::TileProduct => self.parts(),
+            Engine::Fragments => self.parts() * info.sub_group_size(),
+            Engine::WarpGroups => (self.parts() + 1) * WARP_GROUP,
+        }
+    }
+
+    /// Whether the device can run it on operands whose lines do or do not run `along_depth`.
+    pub(super) fn fits(
+        &self,
+        info: &DeviceInfo,
+        arithmetic: Arithmetic,
+        along_depth: [bool; 2],
+    ) -> bool {
+        self.group_size(info) <= info.max_work_group_size
+            && self
+                .shared_bytes(info, arithmetic, along_depth)
+                .is_some_and(|bytes| bytes <= info.local_memory_bytes)
+    }
+
+    /// `None` if the engine cannot do this arithmetic on the device.
+    fn shared_bytes(
+        &self,
+        info: &DeviceInfo,
+        arithmetic: Arithmetic,
+        along_depth: [bool; 2],
+    ) -> Option<usize> {
+        let [rows, cols, depth] = self.tile;
+        let (input_bytes, sum_bytes) = (arithmetic.input_bytes(), arithmetic.sum_bytes());
+        match self.engine {
+            Engine::Registers => {
+                let len = |outer| Image::for_registers(outer, depth, sum_bytes).len;
+                Some(2 * (len(rows) + len(cols)) * sum_bytes)
+            }
+            Engine::Fragments => {
+                let shape = arithmetic.shape(info)?;
+                let len = |side: usize| {
+                    Image::for_fragments(self.tile[side], depth, along_depth[side], input_bytes).len
+                };
+                let staging = self.parts() * shape.m * staging_pitch(shape) * sum_bytes;
+                let divides =
+                    self.part[0] >= shape.m && self.part[1] >= shape.n && depth >= 2 * shape.k;
+                let pipelined = self.stages == 2 || info.has(Aspect::AsyncCopy);
+                (divides && pipelined)
+                    .then(|| self.stages * (len(0) + len(1)) * input_bytes + staging)
+            }
+            Engine::WarpGroups => {
+                let takes = arithmetic.sum == ScalarType::F32
+                    && arithmetic.input != MatrixInput::Exact(ScalarType::F32);
+                let lines = self.stages * (rows + cols) + self.parts() * 4 * 2 * RESULT_BOX_LINES;
+                (info.has(Aspect::WarpGroupMatrix) && takes && !arithmetic.complex).then(|| {
+                    lines * LINE_BYTES + 2 * self.stages.next_multiple_of(vector_len::<u64>()) * 8
+                })
+            }
+            Engine::TileProduct => (info.has(Aspect::TileProduct) && input_bytes == sum_bytes)
+                .then(|| rows * cols * sum_bytes),
+        }
+    }
+}
