@@ -1,0 +1,109 @@
+//! `compat bench launch`: what the runtime adds to a launch, and what an out-of-order queue gains.
+
+use compat::prelude::*;
+use compat::{Aspect, Backend, Device, Order};
+
+use super::report::Record;
+use super::timing::wall_time;
+use super::{Case, Shape, Timer, Type};
+use crate::Result;
+use crate::peers::{cuda, opencl};
+
+const SHAPE: Shape = Shape { m: 1, n: 1, k: 1, batch: 1 };
+
+/// The work of a kernel that keeps one small work-group busy for a millisecond or more.
+const SPIN_ITEMS: usize = 32;
+const SPIN_ROUNDS: u32 = 20_000;
+const SPIN_STEPS: usize = 8;
+
+#[kernel]
+fn increment(count: &mut Global<u32>) {
+    let i = global_id();
+    if i < count.len() {
+        count[i] += 1;
+    }
+}
+
+#[kernel]
+fn spin(rounds: Val<u32>, out: &mut Global<u32>) {
+    let mut x = 1u32;
+    for round in 0..rounds {
+        #[unroll]
+        for _ in 0..SPIN_STEPS {
+            x = (x ^ (x >> 7)) * 69069 + round;
+        }
+    }
+    let i = global_id();
+    if i < out.len() {
+        out[i] = x;
+    }
+}
+
+pub fn run(device: &Device, case: &Case) -> Result<Vec<Record>> {
+    let mut records = vec![cost(device, case)?];
+    if device.has(Aspect::ConcurrentWork) {
+        records.push(overlap(device)?);
+    }
+    Ok(records)
+}
+
+/// The wall time of each launch in a long run of them, on a queue that does not profile.
+fn cost(device: &Device, case: &Case) -> Result<Record> {
+    let queue = device.create_queue(Order::InOrder)?;
+    let (mut count, mut launches) = (queue.zeros::<u32>(1)?, 0);
+    let timer = |calls| {
+        launches += calls;
+        wall_time(&queue, |queue| {
+            (0..calls).try_for_each(|_| increment(queue, 1, &mut count).map(drop))
+        })
+    };
+    let time = timer.median()?;
+    let mut record =
+        Record::new("launch", Type::F32, SHAPE, time, count.get(0)?.abs_diff(launches).into());
+    match device.info().backend {
+        _ if case.no_peer => {}
+        Backend::Cuda => record.add_peer("cuLaunchKernel", cuda::launch(device.info())),
+        Backend::OpenCl => record.add_peer("clEnqueueNDRangeKernel", opencl::launch(device.info())),
+        _ => {}
+    }
+    Ok(record)
+}
+
+/// Two independent small kernels on an out-of-order queue, beside the same two in order.
+fn overlap(device: &Device) -> Result<Record> {
+    let step = |x: u32, round| (x ^ (x >> 7)).wrapping_mul(69069).wrapping_add(round);
+    let expected =
+        (0..SPIN_ROUNDS).fold(1, |x, round| (0..SPIN_STEPS).fold(x, |x, _| step(x, round)));
+    let mut wrong = 0;
+    let mut time = |order| -> Result<_> {
+        let queue = device.create_queue(order)?;
+        let mut outputs = [queue.zeros::<u32>(SPIN_ITEMS)?, queue.zeros(SPIN_ITEMS)?];
+        let mut pair = || {
+            wall_time(&queue, |queue| {
+                outputs
+                    .iter_mut()
+                    .try_for_each(|out| spin(queue, SPIN_ITEMS, SPIN_ROUNDS, out).map(drop))
+            })
+        };
+        let time = (|calls| (0..calls).map(|_| pair()).sum()).median()?;
+        for out in &outputs {
+            wrong += out.to_vec()?.into_iter().filter(|&x| x != expected).count();
+        }
+        Ok(time)
+    };
+    let (overlapped, in_order) = (time(Order::OutOfOrder)?, time(Order::InOrder)?);
+    Ok(Record {
+        peers: vec![("in order", in_order)],
+        notes: vec![(
+            "time_ratio",
+            ((overlapped.div_duration_f64(in_order) * 100.0).round() / 100.0).into(),
+        )],
+        ..Record::new(
+            "overlap",
+            Type::F32,
+            Shape { n: SPIN_ITEMS, batch: 2, ..SHAPE },
+            overlapped,
+            wrong as f64,
+        )
+    })
+}

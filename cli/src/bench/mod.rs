@@ -1,0 +1,155 @@
+//! `compat bench`: times a routine and its peers in the same way, and verifies the results.
+
+#[cfg(any())]
+mod bidiagonal;
+mod case;
+mod copy;
+mod gemm;
+mod launch;
+mod profile;
+mod report;
+mod suite;
+mod timing;
+mod vector;
+
+use std::io::{self, Write};
+
+use clap::{Args, Parser, Subcommand};
+use compat::{Aspect, Device, Order};
+
+pub use case::{Case, Shape, Type};
+use report::Record;
+pub use timing::Timer;
+
+use crate::{Result, with_progress};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Prints one JSON object on a line for each case, as it ends
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    One(Routine),
+    /// Every case of the documented tables, on each device
+    All {
+        /// Runs only the cases that have all these words, such as `cuda0 gemm f16`
+        filter: Vec<String>,
+        /// Prints the cases instead of running them
+        #[arg(long)]
+        list: bool,
+    },
+}
+
+#[derive(Clone, Parser)]
+enum Routine {
+    /// The product of an m x k and a k x n matrix
+    Gemm(gemm::Arguments),
+    /// The first k steps of a reduction to bidiagonal form
+    #[cfg(any())]
+    Labrd(bidiagonal::PanelArguments),
+    /// A whole reduction to bidiagonal form
+    #[cfg(any())]
+    Gebrd(bidiagonal::Arguments),
+    /// The singular values of an m x n matrix
+    #[cfg(any())]
+    Svdvals(bidiagonal::Arguments),
+    /// The cost of a cached launch, and the overlap on an out-of-order queue
+    Launch(Case),
+    /// Pinned uploads and downloads, and copies on the device, of n elements
+    Copy(Case),
+    /// The sum of n elements, beside a copy of as many bytes
+    Reduce(Case),
+    /// The product of an m x n matrix and a vector, beside a copy of as many bytes
+    Gemv(vector::GemvArguments),
+    /// A bounds-checked y += a x on n elements, beside a copy of as many bytes
+    Axpy(Case),
+}
+
+/// A routine to run on a device.
+pub struct Job {
+    device: Device,
+    routine: Routine,
+    name: String,
+}
+
+impl Job {
+    /// `line` is what follows `compat bench` on a command line.
+    pub fn parse(device: &Device, line: &str) -> Result<Self> {
+        let routine =
+            Routine::try_parse_from(["bench"].into_iter().chain(line.split_whitespace()))?;
+        Ok(Self { device: device.clone(), routine, name: format!("{} {line}", device.label()) })
+    }
+
+    fn run(&self) -> Result<Vec<Record>> {
+        let queue = &match self.device.has(Aspect::QueueProfiling) {
+            true => self.device.create_profiling_queue(Order::InOrder)?,
+            false => self.device.create_queue(Order::InOrder)?,
+        };
+        let records = match &self.routine {
+            Routine::Gemm(arguments) => gemm::run(queue, arguments),
+            #[cfg(any())]
+            Routine::Labrd(arguments) => bidiagonal::labrd(queue, arguments),
+            #[cfg(any())]
+            Routine::Gebrd(arguments) => bidiagonal::gebrd(queue, arguments),
+            #[cfg(any())]
+            Routine::Svdvals(arguments) => bidiagonal::svdvals(queue, arguments),
+            Routine::Launch(case) => launch::run(&self.device, case),
+            Routine::Copy(case) => copy::run(queue, case),
+            Routine::Reduce(case) => vector::reduce(queue, case),
+            Routine::Gemv(arguments) => vector::gemv(queue, arguments),
+            Routine::Axpy(case) => vector::axpy(queue, case),
+        };
+        let destroyed = self.device.destroy_queue(queue);
+        self.device.release_memory();
+        records.and_then(|records| Ok(destroyed.map(|()| records)?))
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let jobs = match &arguments.command {
+        Command::One(routine) => {
+            let device = compat::get_current_device()?;
+            vec![Job { name: device.to_string(), device, routine: routine.clone() }]
+        }
+        Command::All { filter, list: false } => suite::jobs(filter)?,
+        Command::All { filter, list: true } => {
+            let jobs = suite::jobs(filter)?;
+            return Ok(jobs.iter().try_for_each(|job| writeln!(io::stdout(), "{}", job.name))?);
+        }
+    };
+    run_jobs(&jobs, arguments.json)
+}
+
+/// Prints each job's records as it ends. A failure does not stop the jobs after it.
+pub fn run_jobs(jobs: &[Job], json: bool) -> Result<()> {
+    let (mut out, mut needs_header, mut failures) = (io::stdout(), !json, 0);
+    for (step, job) in jobs.iter().enumerate() {
+        let outcome = with_progress(step, jobs.len(), job.name.clone(), || job.run());
+        for record in outcome.iter().flatten() {
+            if std::mem::take(&mut needs_header) {
+                writeln!(out, "{}", report::header())?;
+            }
+            let line = if json { record.json(&job.device) } else { record.row(&job.device) };
+            writeln!(out, "{line}")?;
+        }
+        match outcome.and_then(|records| records.iter().try_for_each(Record::verify)) {
+            Ok(()) => {}
+            Err(error) if jobs.len() == 1 => return Err(error),
+            Err(error) => {
+                eprintln!("error: {}: {error}", job.name);
+                failures += 1;
+            }
+        }
+    }
+    if failures == 0 {
+        Ok(())
+    } else {
+        Err(format!("{failures} of {} cases failed", jobs.len()).into())
+    }
+}

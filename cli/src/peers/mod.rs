@@ -1,0 +1,133 @@
+//! The libraries that we measure against, each loaded at run time.
+//!
+//! A peer has its own context and memory, so nothing of ours is in its time. It gives `None` if it
+//! is not installed, or is not for this device or type.
+
+pub mod clblast;
+pub mod cublas;
+pub mod cuda;
+pub mod cusolver;
+pub mod openblas;
+pub mod opencl;
+
+use std::ffi::c_void;
+use std::time::{Duration, Instant};
+
+use libloading::Library;
+
+use crate::Result;
+use crate::bench::{Shape, Timer, Type};
+
+type Raw = *mut c_void;
+type In = *const c_void;
+
+/// A peer's median time, and the result to check it by.
+pub type Outcome<T> = Result<Option<(Duration, Vec<T>)>>;
+
+/// A batch of products of packed, column-major matrices, with alpha = 1 and beta = 0.
+pub struct Product<T> {
+    pub ty: Type,
+    pub shape: Shape,
+    pub transposed: [bool; 2],
+    pub a: Vec<T>,
+    pub b: Vec<T>,
+}
+
+impl<T> Product<T> {
+    pub fn leading_dimensions(&self) -> [usize; 2] {
+        let (Shape { m, n, k, .. }, [a, b]) = (self.shape, self.transposed);
+        [if a { k } else { m }, if b { n } else { k }]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Routine {
+    Labrd,
+    Gebrd,
+    SingularValues,
+}
+
+/// A batch of packed, column-major matrices to reduce. The result is the last member's two
+/// diagonals, or its singular values.
+pub struct Factorisation<'a, T> {
+    pub routine: Routine,
+    pub ty: Type,
+    pub shape: Shape,
+    pub a: &'a [T],
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Upload,
+    Download,
+    OnDevice,
+}
+
+/// Sizes as the 32-bit integers that BLAS takes.
+fn ints<const N: usize>(sizes: [usize; N]) -> Result<[i32; N]> {
+    match sizes.iter().all(|&size| size <= i32::MAX as usize) {
+        true => Ok(sizes.map(|size| size as i32)),
+        false => Err("a size is too large for its 32-bit interface".into()),
+    }
+}
+
+/// Opens the first of these libraries that loads. It is never closed: some leave threads behind.
+fn open(names: &[&str]) -> Option<&'static Library> {
+    // SAFETY: these are the vendors' own libraries, whose initialisers need nothing of us.
+    let library = names.iter().find_map(|name| unsafe { Library::new(*name) }.ok())?;
+    Some(Box::leak(Box::new(library)))
+}
+
+fn check(status: i32, function: &str) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(format!("{function} returned {status}").into()) }
+}
+
+/// The median wall time of each call in a run that ends with `finish`.
+fn wall_median(
+    mut call: impl FnMut() -> Result<()>,
+    finish: impl Fn() -> Result<()>,
+) -> Result<Duration> {
+    let timer = |calls| {
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| call())?;
+        finish().map(|()| start.elapsed())
+    };
+    timer.median()
+}
+
+/// Runs a closure when it is dropped.
+struct Defer<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Defer<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+/// Declares a struct of a library's functions. In their names, `X` stands for a type's letter.
+macro_rules! functions {
+    ($name:ident { $($function:ident($($ty:ty),*) -> $result:ty;)* }) => {
+        #[allow(non_snake_case, reason = "the names are the library's")]
+        pub(super) struct $name {
+            $(pub $function: unsafe extern "system" fn($($ty),*) -> $result,)*
+        }
+
+        impl $name {
+            fn load(library: &'static libloading::Library, letter: &str) -> $crate::Result<Self> {
+                Ok(Self {$(
+                    // SAFETY: the type is that of the library's header, and the library stays open.
+                    $function: *unsafe { library.get(&*stringify!($function).replace('X', letter)) }?,
+                )*})
+            }
+        }
+    };
+}
+use functions;
+
+/// Calls a function that returns a status, and makes any but zero an error.
+macro_rules! call {
+    ($api:expr, $function:ident($($argument:expr),*)) => {
+        $crate::peers::check(($api.$function)($($argument),*), stringify!($function))
+    };
+}
+use call;
