@@ -1,1 +1,28 @@
-//! Placeholder.
+//! Reduction to bidiagonal form, and what is built on it. `docs/bidiagonal.md` has the maths.
+//!
+//! The reduction is a sequence of *half-steps*, each of which makes one Householder reflector.
+//! Within a panel the matrix is not written: it stands for `A - L R^H`, and each half-step adds one
+//! *term*, a column of `L` and of `R`. A column's reflector adds `v y^H` (in `sweep`), and a row's
+//! adds `x u^H` (in `finish`).
+
+mod bisection;
+mod export;
+mod finish;
+mod options;
+mod outputs;
+mod panels;
+mod plan;
+mod reflector;
+mod routines;
+mod sums;
+mod sweep;
+mod tuning;
+mod unblocked;
+mod unitary;
+mod workspace;
+
+pub use bisection::{singular_values, singular_values_workspace_bytes};
+pub use options::BidiagonalOptions;
+pub use outputs::{Bidiagonal, BidiagonalMut};
+pub use routines::{gebrd, gebrd_workspace_bytes, labrd, labrd_workspace_bytes};
+pub use unitary::{Side, Unitary, apply_unitary, form_unitary, unitary_workspace_bytes};

@@ -13,14 +13,18 @@ pub use nrm2::{nrm2, nrm2_workspace_bytes};
 pub use reduce::{dot, reduce, reduce_workspace_bytes, reduce_zip};
 pub use scan::{exclusive_scan, scan, scan_workspace_bytes};
 
+use crate::collective::{MatmulOutput, MatmulScalar};
 use crate::prelude::*;
 use crate::{Error, Result};
 
 /// One of the four types of the BLAS: `f32`, `f64`, `Complex<f32>` and `Complex<f64>`.
-pub trait BlasScalar: Field + sealed::Sealed {}
+pub trait BlasScalar:
+    Field + MatmulScalar<Accumulator = Self> + MatmulOutput<Self> + sealed::Sealed
+{
+}
 
 mod sealed {
-    pub trait Sealed {
+    pub trait Sealed: Sized + std::ops::Neg<Output = Self> {
         const ONE: Self;
     }
 }

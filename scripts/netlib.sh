@@ -1,0 +1,80 @@
+#!/bin/bash
+# Runs Netlib's own BLAS and LAPACK test programs with examples/lapack_abi.rs preloaded.
+#
+#   scripts/netlib.sh [LIBRARY]
+#
+# LIBRARY is a built liblapack_abi.so; without it, the example is built first. The programs come
+# from Debian's libblas-test and liblapack-test. COMPAT_BACKEND picks the device, as usual.
+set -euo pipefail
+
+fail() {
+    echo "netlib: $*" >&2
+    exit 1
+}
+
+netlib=${NETLIB_DIR:-/usr/lib/$(uname -m)-linux-gnu}
+[[ -x $netlib/blas/xblat3d && -x $netlib/lapack/xeigtstd ]] ||
+    fail "no test programs under $netlib: install libblas-test and liblapack-test, or set NETLIB_DIR"
+
+if (($# > 0)); then
+    library=$(realpath -e "$1")
+else
+    cd "$(dirname "$0")/.."
+    cargo build --example lapack_abi
+    library=$(realpath -e "${CARGO_TARGET_DIR:-target}/debug/examples/liblapack_abi.so")
+fi
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+# Only LAPACK's own GEBRD calls LABRD, so a second copy of the library has ours renamed.
+LC_ALL=C sed 's/gebrd_\x00/gebrd-\x00/g' "$library" >panels.so
+
+# run LIBRARY PROGRAM ROUTINE: runs PROGRAM on standard input, and checks that it reached ROUTINE.
+run() {
+    LD_PRELOAD=$1 LAPACK_ABI_TRACE=1 OPENBLAS_NUM_THREADS=1 "$netlib/$2" >output 2>trace || {
+        cat output
+        grep -v ' ran on ' trace
+        fail "$2 stopped"
+    }
+    calls=$(grep -c "^lapack_abi: $3 ran on " trace) || fail "$2 never reached $3"
+}
+
+# passed ROUTINE REPORT LINE...: checks that REPORT has every LINE and no failure.
+passed() {
+    local routine=$1 report=$2 line
+    shift 2
+    for line in "$@"; do
+        if ! grep -q "$line" "$report" || grep -qiE 'fail|fatal|suspect|illegal|INFO *=' "$report"; then
+            cat "$report"
+            fail "$routine did not pass"
+        fi
+    done
+    echo "$routine passed: $calls calls"
+}
+
+# svd_input M N NB NX: Netlib's SVD input with these sizes, and one block size and crossover.
+svd_input() {
+    sed -e "2s/.*/$(wc -w <<<"$1")/; 3s/.*/$1/; 4s/.*/$2/" \
+        -e "5s/.*/1/; 6s/.*/$3/; 7s/.*/2/; 8s/.*/$4/; 9s/.*/2/" "$netlib/lapack/svd.in"
+}
+
+svd_lines=('routines passed the tests of the error exits' 'routines passed the threshold'
+    'drivers  passed the threshold')
+
+for type in s d c z; do
+    # Of the level 3 routines, only GEMM is ours.
+    run "$library" "blas/xblat3$type" "${type}gemm_" \
+        < <(sed -E '/^.GEMM /!s/^([SDCZ][A-Z2]+ +)T /\1F /' "$netlib/blas/${type}blat3.in")
+    passed "${type}gemm_" "${type}blat3.out" \
+        'GEMM  PASSED THE TESTS OF ERROR-EXITS' 'GEMM  PASSED THE COMPUTATIONAL TESTS'
+
+    run "$library" "lapack/xeigtst$type" "${type}gebrd_" \
+        < <(svd_input '0 0 1 1 2 3 10 16 30 40' '0 3 1 2 1 3 16 10 40 30' 1 1)
+    passed "${type}gebrd_" output "${svd_lines[@]}"
+
+    run "$scratch/panels.so" "lapack/xeigtst$type" "${type}labrd_" \
+        < <(svd_input '10 16 16' '16 10 16' 3 0)
+    passed "${type}labrd_" output "${svd_lines[@]}"
+done

@@ -1,0 +1,118 @@
+//! The whole reduction of a matrix in one work-group's shared memory.
+//!
+//! A row's half-step is a column's on the transpose, so one loop body serves both.
+
+use super::outputs::{Outputs, record};
+use super::reflector::{Norm, Reflector, real};
+use crate::kernel::*;
+use crate::linalg::BlasScalar;
+
+/// The size of the work-group and of its matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Room {
+    /// The elements of the matrix, with an odd leading dimension to spread rows over the banks.
+    pub elements: usize,
+    /// The lines that are reflected at once.
+    pub lanes: usize,
+    /// The work-items that share each of those lines.
+    pub slices: usize,
+}
+
+impl Room {
+    pub fn holds(&self, rows: usize, cols: usize) -> bool {
+        (rows | 1).saturating_mul(cols) <= self.elements
+    }
+}
+
+/// Does the half-steps from `first_half` on, the first of which reflects column 0 of `a`.
+/// `transposed` says that those columns are the rows of the caller's matrix.
+///
+/// Runs as one work-group of `[room.lanes, room.slices]` for each member.
+///
+/// # Safety
+///
+/// `room` holds `a`, which is all that is left of the matrix that `out` is for.
+#[kernel]
+pub(super) unsafe fn unblocked<T: BlasScalar>(
+    a: &mut GlobalMatrix<T>,
+    out: &mut Traced<Outputs<'_, T>>,
+    halves: Val<[usize; 2]>,
+    transposed: Val<bool>,
+    room: Const<Room>,
+) {
+    let (Room { elements, lanes, slices }, [first_half, end_half]) = (*room, *halves);
+    let (id, [lane, slice], member) = (local_id(), local_ids(), group_id());
+    let mut a = a.member(member);
+    let (rows, cols) = (a.rows(), a.cols());
+    let ld = rows | 1;
+    let mut matrix = Shared::<T>::new(elements);
+    let mut partial = Shared::<T>::new(lanes * slices);
+
+    for index in (id..rows * cols).step_by(local_size()) {
+        let (row, col) = element(index, &a);
+        matrix[row + col * ld] = a[(row, col)];
+    }
+    barrier();
+
+    for half in 0..end_half - first_half {
+        let on_row = half % 2 == 1;
+        let (len, lines) = if on_row { (cols, rows) } else { (rows, cols) };
+        let (step, line_step) =
+            if on_row { (ld, Val::<usize>::from(1)) } else { (Val::<usize>::from(1), ld) };
+        let (head, pivot) = ((half + 1) / 2, half / 2 * line_step);
+
+        let alpha = matrix[pivot + head * step];
+        let mut norm = Norm::<T::Real>::zero();
+        for i in (head + 1 + id..len).step_by(local_size()) {
+            norm = norm.join(Norm::of(matrix[pivot + i * step]));
+        }
+        let reflector = Reflector::<T>::new(alpha, norm.across_group());
+        for i in (head + 1 + id..len).step_by(local_size()) {
+            let entry = reflector.entry(matrix[pivot + i * step]);
+            matrix[pivot + i * step] = entry;
+        }
+        barrier();
+        if id == 0 {
+            matrix[pivot + head * step] = real::<T>(reflector.beta);
+            // P's reflectors are those of the conjugated rows.
+            let tau = select::<T>(on_row ^ transposed, reflector.tau.conj(), reflector.tau);
+            record(out, member, first_half + half, reflector.beta, tau);
+        }
+
+        for first in (half / 2 + 1..lines).step_by(lanes) {
+            let line = (first + lane) * line_step;
+            let exists = first + lane < lines;
+            let (end, leads) = (select::<usize>(exists, len, 0), exists & (slice == 0));
+            let leading = matrix.load_or_zero(line + head * step, leads);
+            let mut dot = leading;
+            for i in (head + 1 + slice..end).step_by(slices) {
+                dot = matrix[pivot + i * step].conj().mul_add(matrix[line + i * step], dot);
+            }
+            partial[id] = dot;
+            barrier();
+            let dot = (0..slices).map(|slice| partial[lane + slice * lanes]).sum::<Val<T>>();
+            let weight = -reflector.tau.conj() * dot;
+            matrix.store_if(line + head * step, leading + weight, leads);
+            for i in (head + 1 + slice..end).step_by(slices) {
+                let entry = matrix[pivot + i * step].mul_add(weight, matrix[line + i * step]);
+                matrix[line + i * step] = entry;
+            }
+            barrier();
+        }
+    }
+
+    barrier();
+    for index in (id..rows * cols).step_by(local_size()) {
+        let (row, col) = element(index, &a);
+        a[(row, col)] = matrix[row + col * ld];
+    }
+}
+
+/// The row and the column of an element, counted in the order of memory.
+#[device]
+fn element<T: Value>(index: Val<usize>, a: &GlobalMatrix<T>) -> (Val<usize>, Val<usize>) {
+    let by_columns = a.strides()[0] == 1;
+    let len = select::<usize>(by_columns, a.rows(), a.cols());
+    let (line, within) = (index / len, index % len);
+    (select(by_columns, within, line), select(by_columns, line, within))
+}

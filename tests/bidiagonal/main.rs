@@ -1,0 +1,18 @@
+//! LABRD, GEBRD and what is built on them, on every device.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod gebrd;
+mod labrd;
+mod singular_values;
+mod support;
+mod unitary;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = common::Suite::new();
+    labrd::register(&mut suite);
+    gebrd::register(&mut suite);
+    unitary::register(&mut suite);
+    singular_values::register(&mut suite);
+    suite.run()
+}
