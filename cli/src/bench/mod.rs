@@ -1,6 +1,5 @@
 //! `compat bench`: times a routine and its peers in the same way, and verifies the results.
 
-#[cfg(any())]
 mod bidiagonal;
 mod case;
 mod copy;
@@ -51,13 +50,10 @@ enum Routine {
     /// The product of an m x k and a k x n matrix
     Gemm(gemm::Arguments),
     /// The first k steps of a reduction to bidiagonal form
-    #[cfg(any())]
     Labrd(bidiagonal::PanelArguments),
     /// A whole reduction to bidiagonal form
-    #[cfg(any())]
     Gebrd(bidiagonal::Arguments),
     /// The singular values of an m x n matrix
-    #[cfg(any())]
     Svdvals(bidiagonal::Arguments),
     /// The cost of a cached launch, and the overlap on an out-of-order queue
     Launch(Case),
@@ -93,11 +89,8 @@ impl Job {
         };
         let records = match &self.routine {
             Routine::Gemm(arguments) => gemm::run(queue, arguments),
-            #[cfg(any())]
             Routine::Labrd(arguments) => bidiagonal::labrd(queue, arguments),
-            #[cfg(any())]
             Routine::Gebrd(arguments) => bidiagonal::gebrd(queue, arguments),
-            #[cfg(any())]
             Routine::Svdvals(arguments) => bidiagonal::svdvals(queue, arguments),
             Routine::Launch(case) => launch::run(&self.device, case),
             Routine::Copy(case) => copy::run(queue, case),
