@@ -11,7 +11,6 @@ use super::checker::Touch;
 use super::code::{Code, Compiler};
 use super::mask::Mask;
 use super::registers::{Lane, Register, Shape};
-use super::shortcuts::Line;
 use super::{Binding, Machine, Outcome, fault};
 use crate::ScalarType;
 use crate::ir::eval::{self, Sink};
@@ -250,7 +249,7 @@ impl Machine<'_> {
         let (area, hull) = (&self.areas[at.area], lanes.hull());
         if self.checker.is_none()
             && lanes.is_dense()
-            && let Some(line) = Line::of(self.registers.shape(at.index), at.index.ty, &hull)
+            && let Some(line) = self.registers.line(at.index, &hull)
             && line.first.max(line.last) as u64 + count as u64
                 <= (area.bytes / size_of::<W>()) as u64
         {
@@ -267,10 +266,11 @@ impl Machine<'_> {
         self.scatter(at, lanes, count, touch).map(|()| Pattern::Scattered)
     }
 
+    #[inline(never)]
     fn scatter(&mut self, place: &Place, lanes: &Mask, count: usize, touch: Touch) -> Outcome {
         self.offsets.resize(self.code.group_size, 0);
         let (area, hull) = (self.areas[place.area], lanes.hull());
-        if self.checker.is_none() && area.kind != AreaKind::Private && !place.index.is_wide() {
+        if self.checker.is_none() && area.kind != AreaKind::Private && !place.index.wide {
             let indices = self.registers.input::<u32>(place.index, hull.clone(), 0);
             // SAFETY: `input` made these lanes valid, and nothing writes them meanwhile.
             let indices =
@@ -300,7 +300,7 @@ impl Machine<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn load(&mut self, load: &Access) -> Outcome {
         by_size!(load.place.ty, self.load_words(load))?;
         if load.place.ty == ScalarType::Bool {
@@ -370,7 +370,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn store(&mut self, store: &Access) -> Outcome {
         let lanes = self.guarded(store);
         if lanes.is_empty() {
@@ -411,6 +411,7 @@ impl Machine<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Outcome {
         self.scatter(&atomic.place, &self.active.clone(), 1, Touch::Atomic)?;
         by_size!(atomic.place.ty, self.update_words(atomic));

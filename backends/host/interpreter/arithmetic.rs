@@ -7,10 +7,10 @@ use pulp::Arch;
 
 use super::code::Compiler;
 use super::mask::Mask;
-use super::registers::{CHUNK, Chunks, Lane, Register, Registers, Shape, by_width};
+use super::registers::{CHUNK, Chunks, Lane, Register, Registers, Shape, by_width, vectorised};
 use super::shortcuts::Shortcut;
-use crate::ir::Op;
 use crate::ir::eval::{self, Sink};
+use crate::ir::{Op, Value};
 
 /// One operation of the IR on one type.
 pub trait Operation: Send + Sync {
@@ -65,7 +65,8 @@ unsafe fn map<A: Lane, B: Lane, O: Lane>(
     count: usize,
     op: impl Fn(u64, u64, u64) -> u64,
 ) {
-    arch.dispatch(
+    vectorised(
+        arch,
         #[inline(always)]
         move || {
             let [mut a, mut b, mut c] = *from;
@@ -102,13 +103,13 @@ pub struct Compute {
 
 impl Compute {
     /// `None` if the IR has no such operation on these types.
-    pub fn new(compiler: &Compiler<'_>, to: Register, op: Op) -> Option<Self> {
+    pub fn new(compiler: &Compiler<'_>, result: Value, op: Op) -> Option<Self> {
         let operands: Vec<Register> = op.operands().map(|value| compiler.value(value)).collect();
-        let first = *operands.first()?;
-        let ty = first.ty;
+        let (first, to) = (*operands.first()?, compiler.value(result));
+        let [ty, to_ty] = [op.operands().next()?, result].map(|it| compiler.kernel.type_of(it));
         macro_rules! make {
             ($call:expr, $(($from:ty, $to:ty)),*) => {
-                match (first.is_wide(), to.is_wide()) {
+                match (first.wide, to.wide) {
                     $(widths if widths == (size_of::<$from>() == 8, size_of::<$to>() == 8) => {
                         $call(Vectorise::<$from, $to>(PhantomData))
                     })*
@@ -124,7 +125,7 @@ impl Compute {
             }
             Op::MulAdd(..) => make!(|sink| eval::mul_add(ty, sink), (u32, u32), (u64, u64)),
             Op::Cast(_) => make!(
-                |sink| eval::cast(ty, to.ty, sink),
+                |sink| eval::cast(ty, to_ty, sink),
                 (u32, u32),
                 (u32, u64),
                 (u64, u32),
@@ -135,7 +136,7 @@ impl Compute {
         Some(Self {
             to,
             from: std::array::from_fn(|index| operands.get(index).copied().unwrap_or(first)),
-            shortcut: Shortcut::of(op, ty, to.ty),
+            shortcut: Shortcut::of(op, ty, to_ty),
             operation,
             arity: operands.len() as u8,
         })
@@ -152,35 +153,42 @@ fn chunked(active: &Mask) -> Range<usize> {
 impl Registers {
     #[inline(always)]
     pub fn compute(&mut self, step: &Compute, active: &Mask) {
-        let [a, b, c] = step.from;
-        let shape = match (self.shape(a), self.shape(b), self.shape(c)) {
-            (Shape::Uniform(a), Shape::Uniform(b), Shape::Uniform(c)) => {
-                Some(Shape::Uniform(step.operation.one(a, b, c)))
-            }
-            _ if active.count() == 1 => {
-                let [a, b, c] = step.from.map(|from| self.get(from, active.hull().start));
-                Some(Shape::Uniform(step.operation.one(a, b, c)))
-            }
-            (Shape::Lanes, ..) | (_, Shape::Lanes, _) => None,
-            (a, b, _) => step.shortcut(a, b, active.hull()),
-        };
-        match shape {
-            Some(shape) => self.set_shape(step.to, shape),
-            None => by_width!(a, self.compute_lanes(step, chunked(active))),
+        if self.try_common_shortcut(step, active.hull()).is_none() {
+            self.compute_fully(step, active);
         }
     }
 
+    #[inline(never)]
+    fn compute_fully(&mut self, step: &Compute, active: &Mask) {
+        let [a, b, c] = step.from;
+        let done = match (self.shape(a), self.shape(b), self.shape(c)) {
+            (Shape::Uniform(a), Shape::Uniform(b), Shape::Uniform(c)) => {
+                return self.set_shape(step.to, Shape::Uniform(step.operation.one(a, b, c)));
+            }
+            _ if active.count() == 1 => {
+                let [a, b, c] = step.from.map(|from| self.get(from, active.hull().start));
+                return self.set_shape(step.to, Shape::Uniform(step.operation.one(a, b, c)));
+            }
+            (Shape::Lanes, ..) | (_, Shape::Lanes, _) if !step.shortcut.is_logic() => None,
+            _ => self.try_rare_shortcut(step, active),
+        };
+        if done.is_none() {
+            by_width!(a, self.compute_lanes(step, chunked(active)));
+        }
+    }
+
+    #[inline(always)]
     fn compute_lanes<L: Lane>(&mut self, step: &Compute, lanes: Range<usize>) {
         let a = self.chunks::<L>(step.from[0], lanes.clone(), 0);
         let b = if step.arity > 1 { self.chunks::<L>(step.from[1], lanes.clone(), 1) } else { a };
         let c = if step.arity > 2 { self.chunks::<L>(step.from[2], lanes.clone(), 2) } else { a };
-        let skipped = lanes.start * if step.to.is_wide() { 8 } else { 4 };
+        let skipped = lanes.start * if step.to.wide { 8 } else { 4 };
         let to = self.output::<u32>(step.to).cast::<u8>().wrapping_add(skipped);
         // SAFETY: the operation was made for these widths, and all storage has room for the chunks.
         unsafe { step.operation.many(self.arch, to, &[a, b, c], lanes.len() / CHUNK) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn select(&mut self, to: Register, from: [Register; 3], active: &Mask) {
         match self.shape(from[0]) {
             Shape::Uniform(0) => self.copy(to, from[2], active),
@@ -189,6 +197,7 @@ impl Registers {
         }
     }
 
+    #[inline(never)]
     fn select_lanes<L: Lane>(&mut self, to: Register, from: [Register; 3], lanes: Range<usize>) {
         let from = [
             self.chunks::<u32>(from[0], lanes.clone(), 0),

@@ -47,6 +47,7 @@ impl Copies {
 }
 
 impl Machine<'_> {
+    #[inline(never)]
     pub(super) fn start_copy(&mut self, copy: &AsyncCopy) -> Outcome {
         let AsyncCopy { to, from, .. } = copy;
         for lane in self.active.clone().lanes() {
@@ -72,6 +73,7 @@ impl Machine<'_> {
     }
 
     /// Lands all the closed batches of the active lanes but the newest `unfinished`.
+    #[inline(never)]
     pub(super) fn finish_copies(&mut self, unfinished: u32) -> Outcome {
         for copy in std::mem::take(&mut self.copies.pending) {
             let Pending { lane, batch, ref to, index, data } = copy;

@@ -122,12 +122,11 @@ impl Compiler<'_> {
     }
 
     pub fn value(&self, value: Value) -> Register {
-        Register { index: self.allocation.value(value), ty: self.kernel.type_of(value) }
+        Register::new(self.allocation.value(value), self.kernel.type_of(value))
     }
 
     fn variable(&self, variable: Variable) -> Register {
-        let ty = self.kernel.variables[variable.index()];
-        Register { index: self.allocation.variable(variable), ty }
+        Register::new(self.allocation.variable(variable), self.kernel.variables[variable.index()])
     }
 
     pub fn place(&mut self, address: Address) -> Place {
@@ -173,9 +172,9 @@ impl Compiler<'_> {
                     Op::Select(condition, a, b) => {
                         Step::Select { to, from: [condition, a, b].map(|it| self.value(it)) }
                     }
-                    _ => {
-                        Step::Compute(Compute::new(self, to, op).ok_or_else(|| unsupported(self))?)
-                    }
+                    _ => Step::Compute(
+                        Compute::new(self, value, op).ok_or_else(|| unsupported(self))?,
+                    ),
                 }
             }
             Statement::Assign(variable, value) => {

@@ -88,6 +88,7 @@ fn round(accumulator: ScalarType, sum: f64) -> f64 {
 }
 
 impl Machine<'_> {
+    #[inline(never)]
     pub(super) fn fragment(&mut self, step: &FragmentStep) -> Outcome {
         let (code, size) = (self.code, self.code.sub_group_size);
         let part = |of: Fragment, sub_group| elements(&code.fragments[of.index()], sub_group);

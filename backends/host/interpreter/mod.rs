@@ -162,6 +162,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn diverge(&mut self, taken: Mask, branches: [&[Step]; 2], exits: &mut Exits) -> Outcome {
         let others = self.active.without(&taken);
         let mut rejoined = Mask::default();
@@ -176,6 +177,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    #[inline(never)]
     fn repeat(&mut self, body: &[Step]) -> Outcome {
         let mut exits = Exits::default();
         while !self.active.is_empty() {

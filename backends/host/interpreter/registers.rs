@@ -15,18 +15,24 @@ pub const CHUNK: usize = 16;
 /// One for each operand of an operation.
 const TEMPORARIES: usize = 3;
 
-/// A register, and the type of what it holds at this point of the code.
+/// A register, and what matters of the type that it holds at this point of the code.
 #[derive(Clone, Copy)]
 pub struct Register {
     pub index: u32,
-    pub ty: ScalarType,
+    /// Whether its lanes are `u64` rather than `u32`.
+    pub wide: bool,
+    pub signed: bool,
 }
 
 impl Register {
-    /// Whether its lanes are `u64` rather than `u32`.
-    #[inline]
-    pub fn is_wide(self) -> bool {
-        self.ty.size_bytes() == 8
+    pub fn new(index: u32, ty: ScalarType) -> Self {
+        Self { index, wide: ty.size_bytes() == 8, signed: ty.is_signed() }
+    }
+
+    /// The bits of a lane.
+    #[inline(always)]
+    pub fn mask(self) -> u64 {
+        if self.wide { u64::MAX } else { u32::MAX.into() }
     }
 }
 
@@ -92,13 +98,66 @@ pub enum Scope {
     WorkGroup,
 }
 
+/// Runs a loop, which must be inlined, with the widest vectors of this processor.
+///
+/// The bound makes the closure a plain `FnOnce`. Any other kind would be called through a shim that
+/// is compiled without those instructions.
+#[inline(always)]
+pub fn vectorised(arch: Arch, work: impl FnOnce()) {
+    arch.dispatch(work);
+}
+
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Kind {
+    Uniform,
+    Ramp,
+    Run,
+    Lanes,
+}
+
+/// The shape is kept as plain fields: the processor stalls on copying a freshly written enum whole.
 #[derive(Clone, Copy)]
 struct Slot {
-    shape: Shape,
+    kind: Kind,
+    /// The numbers of the shape. The second is zero if it is uniform.
+    numbers: (u64, u64),
     /// Room for a `u64` for each lane. It is null for a preset, which is never written.
     storage: *mut u8,
     /// For a variable, how many lanes were active when its scope opened.
-    readers: usize,
+    readers: u32,
+}
+
+impl Slot {
+    fn new(shape: Shape, storage: *mut u8) -> Self {
+        let mut slot = Self { kind: Kind::Uniform, numbers: (0, 0), storage, readers: 0 };
+        slot.set(shape);
+        slot
+    }
+
+    #[inline(always)]
+    fn shape(&self) -> Shape {
+        match self.kind {
+            Kind::Uniform => Shape::Uniform(self.numbers.0),
+            Kind::Ramp => Shape::Ramp { base: self.numbers.0, step: self.numbers.1 },
+            Kind::Run => {
+                Shape::Run { start: self.numbers.0 as usize, end: self.numbers.1 as usize }
+            }
+            Kind::Lanes => Shape::Lanes,
+        }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, shape: Shape) {
+        match shape {
+            Shape::Uniform(bits) => (self.kind, self.numbers) = (Kind::Uniform, (bits, 0)),
+            Shape::Ramp { base, step } => (self.kind, self.numbers) = (Kind::Ramp, (base, step)),
+            Shape::Run { start, end } => {
+                (self.kind, self.numbers) = (Kind::Run, (start as u64, end as u64));
+            }
+            Shape::Lanes => self.kind = Kind::Lanes,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -132,7 +191,7 @@ impl Drop for Registers {
 /// Calls a generic method with the lane type of a register.
 macro_rules! by_width {
     ($register:expr, $this:ident.$method:ident($($argument:expr),*)) => {
-        if $register.is_wide() {
+        if $register.wide {
             $this.$method::<u64>($($argument),*)
         } else {
             $this.$method::<u32>($($argument),*)
@@ -159,13 +218,12 @@ impl Registers {
                 Op::LocalId => Shape::Ramp { base: 0, step: 1 },
                 _ => Shape::Uniform(0),
             };
-            Slot { shape, storage: std::ptr::null_mut(), readers: 0 }
+            Slot::new(shape, std::ptr::null_mut())
         }));
-        slots.extend((TEMPORARIES..TEMPORARIES + code.registers).map(|index| Slot {
-            shape: Shape::Uniform(0),
-            storage: start.wrapping_add(index * pitch),
-            readers: 0,
-        }));
+        slots.extend(
+            (TEMPORARIES..TEMPORARIES + code.registers)
+                .map(|index| Slot::new(Shape::Uniform(0), start.wrapping_add(index * pitch))),
+        );
         Self {
             arch: Arch::new(),
             group_size: code.group_size,
@@ -183,25 +241,39 @@ impl Registers {
 
     pub fn set_group(&mut self, group: [u64; 3]) {
         for (slot, id) in self.slots.iter_mut().zip(group) {
-            slot.shape = Shape::Uniform(id);
+            slot.set(Shape::Uniform(id));
         }
     }
 
     #[inline(always)]
     pub fn shape(&self, register: Register) -> Shape {
-        self.slots[register.index as usize].shape
+        self.slots[register.index as usize].shape()
+    }
+
+    /// The base and the step of a register that is uniform or a ramp.
+    #[inline(always)]
+    pub fn linear(&self, register: Register) -> Option<(u64, u64)> {
+        let slot = &self.slots[register.index as usize];
+        matches!(slot.kind, Kind::Uniform | Kind::Ramp).then_some(slot.numbers)
+    }
+
+    #[inline(always)]
+    pub fn set_linear(&mut self, register: Register, base: u64, step: u64) {
+        let slot = &mut self.slots[register.index as usize];
+        slot.numbers = (base & register.mask(), step & register.mask());
+        slot.kind = if slot.numbers.1 == 0 { Kind::Uniform } else { Kind::Ramp };
     }
 
     #[inline(always)]
     pub fn set_shape(&mut self, register: Register, shape: Shape) {
-        self.slots[register.index as usize].shape = shape;
+        self.slots[register.index as usize].set(shape);
     }
 
     /// Gives a register the shape `Lanes`, and returns its storage for the caller to fill.
     #[inline(always)]
     pub fn output<L: Lane>(&mut self, register: Register) -> *mut L {
         let slot = &mut self.slots[register.index as usize];
-        slot.shape = Shape::Lanes;
+        slot.set(Shape::Lanes);
         slot.storage.cast()
     }
 
@@ -217,34 +289,37 @@ impl Registers {
     pub fn get(&self, register: Register, lane: usize) -> u64 {
         assert!(lane < self.group_size);
         let slot = &self.slots[register.index as usize];
-        match slot.shape {
+        match slot.shape() {
             Shape::Uniform(bits) => bits,
             Shape::Ramp { base, step } => {
-                base.wrapping_add(step.wrapping_mul(lane as u64)) & register.ty.mask()
+                base.wrapping_add(step.wrapping_mul(lane as u64)) & register.mask()
             }
             Shape::Run { start, end } => (start..end).contains(&lane).into(),
             // SAFETY: a register of this shape has initialised storage for every lane.
-            Shape::Lanes if register.is_wide() => unsafe { *slot.storage.cast::<u64>().add(lane) },
+            Shape::Lanes if register.wide => unsafe { *slot.storage.cast::<u64>().add(lane) },
             // SAFETY: as above.
             Shape::Lanes => unsafe { *slot.storage.cast::<u32>().add(lane) }.into(),
         }
     }
 
-    /// Writes some lanes of `from` to the same lanes of `to`, the storage of another register.
-    fn spell_out<L: Lane>(&self, from: Slot, lanes: Range<usize>, to: *mut u8) {
+    /// Writes some lanes of `from` to the same lanes of `to`, which is not where they are now.
+    #[inline(never)]
+    fn spell_out<L: Lane>(&self, from: Register, lanes: Range<usize>, to: *mut u8) {
         assert!(lanes.end <= self.group_size.next_multiple_of(CHUNK));
-        let first = lanes.start;
+        let (first, from) = (lanes.start, &self.slots[from.index as usize]);
+        let shape = from.shape();
         // SAFETY: all storage has room for whole chunks, and no reference to it is alive.
         let to = unsafe { std::slice::from_raw_parts_mut(to.cast::<L>().add(first), lanes.len()) };
-        self.arch.dispatch(
+        vectorised(
+            self.arch,
             #[inline(always)]
-            move || match from.shape {
+            move || match shape {
                 Shape::Uniform(bits) => to.fill(L::wrap(bits)),
                 Shape::Ramp { base, step } => {
-                    let mut bits = base.wrapping_add(step.wrapping_mul(first as u64));
+                    let mut bits = L::wrap(base.wrapping_add(step.wrapping_mul(first as u64)));
                     for to in to {
-                        *to = L::wrap(bits);
-                        bits = bits.wrapping_add(step);
+                        *to = bits;
+                        bits = L::wrap(bits.into().wrapping_add(step));
                     }
                 }
                 Shape::Run { start, end } => {
@@ -271,15 +346,16 @@ impl Registers {
         temporary: usize,
     ) -> *const L {
         let slot = &self.slots[from.index as usize];
-        match slot.shape {
-            Shape::Lanes if from.is_wide() == (size_of::<L>() == 8) => return slot.storage.cast(),
+        match slot.shape() {
+            Shape::Lanes if from.wide == (size_of::<L>() == 8) => return slot.storage.cast(),
             Shape::Lanes => self.convert::<L>(from, lanes, temporary),
-            _ => self.spell_out::<L>(*slot, lanes, self.temporaries[temporary]),
+            _ => self.spell_out::<L>(from, lanes, self.temporaries[temporary]),
         }
         self.temporaries[temporary].cast()
     }
 
     /// Changes the width of lanes, as the amount of a 64-bit shift needs.
+    #[inline(never)]
     fn convert<L: Lane>(&self, from: Register, lanes: Range<usize>, temporary: usize) {
         for lane in lanes.start..lanes.end.min(self.group_size) {
             let to = self.temporaries[temporary].cast::<L>();
@@ -318,44 +394,49 @@ impl Registers {
     }
 
     /// Copies to a different register, whose inactive lanes do not matter.
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, to: Register, from: Register, active: &Mask) {
-        let source = self.slots[from.index as usize];
-        self.set_shape(to, source.shape);
-        if let Shape::Lanes = source.shape {
-            let storage = self.slots[to.index as usize].storage;
-            by_width!(to, self.spell_out(source, active.hull(), storage));
+        match self.shape(from) {
+            Shape::Uniform(bits) => self.set_shape(to, Shape::Uniform(bits)),
+            Shape::Lanes => {
+                let storage = self.output::<u32>(to).cast();
+                by_width!(to, self.spell_out(from, active.hull(), storage));
+            }
+            shape => self.set_shape(to, shape),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn assign(&mut self, assign: &Assign, active: &Mask) {
         let (to, from) = (assign.to.index as usize, assign.from.index as usize);
         match assign.scope {
-            Scope::Opens => self.slots[to].readers = active.count(),
-            Scope::WorkGroup => self.slots[to].readers = self.group_size,
+            Scope::Opens => self.slots[to].readers = active.count() as u32,
+            Scope::WorkGroup => self.slots[to].readers = self.group_size as u32,
             Scope::Open => {}
         }
-        if self.slots[to].readers != active.count() {
+        if self.slots[to].readers != active.count() as u32 {
             by_width!(assign.to, self.merge(assign.to, assign.from, active));
-        } else if assign.consumes {
-            let Slot { shape, storage, .. } = self.slots[from];
+        } else if assign.consumes && matches!(self.shape(assign.from), Shape::Lanes) {
+            let storage = self.slots[from].storage;
             self.slots[from].storage = std::mem::replace(&mut self.slots[to].storage, storage);
-            self.slots[to].shape = shape;
+            self.slots[to].set(Shape::Lanes);
         } else {
             self.copy(assign.to, assign.from, active);
         }
     }
 
     /// Copies the active lanes, and keeps the others.
+    #[inline(never)]
     fn merge<L: Lane>(&mut self, to: Register, from: Register, active: &Mask) {
-        let old = self.slots[to.index as usize];
-        if !matches!(old.shape, Shape::Lanes) {
-            self.spell_out::<L>(old, 0..self.group_size, old.storage);
+        if self.linear(to).is_some_and(|old| self.linear(from) == Some(old)) {
+            return;
+        }
+        if !matches!(self.shape(to), Shape::Lanes) {
+            self.spell_out::<L>(to, 0..self.group_size, self.slots[to.index as usize].storage);
         }
         let to = self.output::<L>(to);
         if active.is_dense() {
-            return self.spell_out::<L>(self.slots[from.index as usize], active.hull(), to.cast());
+            return self.spell_out::<L>(from, active.hull(), to.cast());
         }
         let from = self.input::<L>(from, active.hull(), 0);
         // SAFETY: both have room for every lane.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::arithmetic::Compute;
-use super::registers::Shape;
+use super::mask::Mask;
+use super::registers::{Register, Registers, Shape};
 use crate::ScalarType;
 use crate::ir::{Binary, Compare, Op, Unary};
 
@@ -18,6 +19,8 @@ pub enum Shortcut {
     /// Monotonic in its first operand: equal results at the two ends hold in between.
     Quotient,
     Remainder,
+    /// An `&` of integers, which is a remainder if the second is all low bits.
+    LowBits,
     /// A minimum or a maximum.
     Extreme,
     Cast,
@@ -41,11 +44,17 @@ impl Shortcut {
             Op::Binary(Binary::Shl, ..) => Self::Shl,
             Op::Binary(Binary::Div | Binary::Shr, ..) => Self::Quotient,
             Op::Binary(Binary::Rem, ..) => Self::Remainder,
+            Op::Binary(Binary::And, ..) => Self::LowBits,
             Op::Binary(Binary::Min | Binary::Max, ..) => Self::Extreme,
             Op::Compare(compare, ..) => Self::Compare(compare),
             Op::Cast(_) if is_index(to) => Self::Cast,
             _ => Self::None,
         }
+    }
+
+    /// Whether it may apply even if an operand has no shape.
+    pub fn is_logic(self) -> bool {
+        matches!(self, Self::And | Self::Or)
     }
 }
 
@@ -57,36 +66,23 @@ pub struct Line {
     pub step: i64,
 }
 
-impl Line {
+impl Registers {
     #[inline(always)]
-    pub fn of(shape: Shape, ty: ScalarType, lanes: &Range<usize>) -> Option<Self> {
-        let (base, step) = linear(shape)?;
-        let (step, mask) = match ty.size_bytes() {
-            8 => (step as i64, u64::MAX),
-            _ => (i64::from(step as i32), u32::MAX.into()),
+    pub fn line(&self, register: Register, lanes: &Range<usize>) -> Option<Line> {
+        let (base, step) = self.linear(register)?;
+        let first = base.wrapping_add(step.wrapping_mul(lanes.start as u64)) & register.mask();
+        let (step, limit) = match register.wide {
+            true => (i32::try_from(step as i64).ok()?, 1 << 61),
+            false => (step as i32, u64::from(u32::MAX >> u32::from(register.signed))),
         };
-        let first = base.wrapping_add((step as u64).wrapping_mul(lanes.start as u64)) & mask;
-        let last = (first as i64).checked_add(step.checked_mul(lanes.len() as i64 - 1)?)?;
-        let limit = (mask >> u32::from(ty.is_signed())).min(i64::MAX as u64 / 2);
-        (first <= limit && last as u64 <= limit).then_some(Self { first: first as i64, last, step })
+        let (step, steps) = (i64::from(step), (lanes.end - lanes.start) as i64 - 1);
+        let last = (first as i64).wrapping_add(step * steps);
+        (first.max(last as u64) <= limit).then_some(Line { first: first as i64, last, step })
     }
 
-    /// The shape whose lane `lane` holds `first`.
-    fn shape(first: u64, step: i64, lane: usize) -> Shape {
-        let step = step as u64;
-        match step {
-            0 => Shape::Uniform(first),
-            _ => Shape::Ramp { base: first.wrapping_sub(step.wrapping_mul(lane as u64)), step },
-        }
-    }
-}
-
-#[inline(always)]
-fn linear(shape: Shape) -> Option<(u64, u64)> {
-    match shape {
-        Shape::Uniform(bits) => Some((bits, 0)),
-        Shape::Ramp { base, step } => Some((base, step)),
-        _ => None,
+    /// Gives a register evenly spaced lanes, of which `lane` holds `first`.
+    fn set_line(&mut self, register: Register, first: i64, step: i64, lane: usize) {
+        self.set_linear(register, (first - step * lane as i64) as u64, step as u64);
     }
 }
 
@@ -142,83 +138,111 @@ fn compare(op: Compare, a: Line, b: Line, lanes: &Range<usize>) -> Option<Shape>
     }
 }
 
-impl Compute {
-    /// The shape of the result over `lanes`, which are at least two, if a rule gives it.
+impl Registers {
+    /// Does a step by one of the rules that most steps of most kernels follow, if one applies.
     #[inline(always)]
-    pub fn shortcut(&self, a: Shape, b: Shape, lanes: Range<usize>) -> Option<Shape> {
-        let ty = self.from[0].ty;
-        let ramp = |base: u64, step: u64| match step & self.to.ty.mask() {
-            0 => Some(Shape::Uniform(base & self.to.ty.mask())),
-            _ => Some(Shape::Ramp { base, step }),
+    pub fn try_common_shortcut(&mut self, step: &Compute, lanes: Range<usize>) -> Option<()> {
+        let (to, [left, right, _]) = (step.to, step.from);
+        let (a, b) = (self.linear(left)?, self.linear(right)?);
+        let (base, by) = match step.shortcut {
+            Shortcut::Add => (a.0.wrapping_add(b.0), a.1.wrapping_add(b.1)),
+            Shortcut::Sub => (a.0.wrapping_sub(b.0), a.1.wrapping_sub(b.1)),
+            Shortcut::Mul if a.1 == 0 || b.1 == 0 => {
+                (a.0.wrapping_mul(b.0), a.0.wrapping_mul(b.1) | a.1.wrapping_mul(b.0))
+            }
+            // A linear `bool` is uniform.
+            Shortcut::Not => (a.0 ^ 1, 0),
+            Shortcut::And => (a.0 & b.0, 0),
+            Shortcut::Or => (a.0 | b.0, 0),
+            Shortcut::Compare(op @ (Compare::Lt | Compare::Le)) => {
+                let (a, b) = (self.line(left, &lanes)?, self.line(right, &lanes)?);
+                let bound = i64::from(op == Compare::Le);
+                let holds = a.first - b.first < bound;
+                (holds == (a.last - b.last < bound)).then_some((holds.into(), 0))?
+            }
+            _ => return None,
         };
-        match self.shortcut {
-            Shortcut::None => None,
-            Shortcut::Add => {
-                let (a, b) = (linear(a)?, linear(b)?);
-                ramp(a.0.wrapping_add(b.0), a.1.wrapping_add(b.1))
-            }
-            Shortcut::Sub => {
-                let (a, b) = (linear(a)?, linear(b)?);
-                ramp(a.0.wrapping_sub(b.0), a.1.wrapping_sub(b.1))
-            }
-            Shortcut::Mul => match (linear(a)?, linear(b)?) {
-                ((base, step), (factor, 0)) | ((factor, 0), (base, step)) => {
-                    ramp(base.wrapping_mul(factor), step.wrapping_mul(factor))
-                }
-                _ => None,
-            },
-            Shortcut::Shl => {
-                let ((base, step), Shape::Uniform(by)) = (linear(a)?, b) else { return None };
-                ramp(self.operation.one(base, by, 0), self.operation.one(step, by, 0))
-            }
-            Shortcut::Cast if self.to.ty.size_bytes() <= ty.size_bytes() => {
-                let (base, step) = linear(a)?;
-                ramp(base, step)
-            }
-            Shortcut::Cast => {
-                let a = Line::of(a, ty, &lanes)?;
-                Some(Line::shape(a.first as u64, a.step, lanes.start))
-            }
-            Shortcut::Compare(op) => {
-                compare(op, Line::of(a, ty, &lanes)?, Line::of(b, ty, &lanes)?, &lanes)
-            }
-            _ => self.rarer_shortcut(a, b, lanes),
-        }
+        self.set_linear(to, base, by);
+        Some(())
     }
 
-    fn rarer_shortcut(&self, a: Shape, b: Shape, lanes: Range<usize>) -> Option<Shape> {
-        let line = |shape| Line::of(shape, self.from[0].ty, &lanes);
+    /// Does a step by any other rule, if one applies. At least two lanes are active.
+    #[inline(never)]
+    pub fn try_rare_shortcut(&mut self, step: &Compute, active: &Mask) -> Option<()> {
+        let (to, [left, right, _], lanes) = (step.to, step.from, &active.hull());
+        let lines = || Some((self.line(left, lanes)?, self.line(right, lanes)?));
         let ends = |a: Line, b: Line| {
-            let at = |a: i64, b: i64| self.operation.one(a as u64, b as u64, 0) as i64;
+            let at = |a: i64, b: i64| step.operation.one(a as u64, b as u64, 0) as i64;
             (at(a.first, b.first), at(a.last, b.last))
         };
-        match self.shortcut {
-            Shortcut::Quotient => {
-                let (first, last) = ends(line(a)?, line(b).filter(|b| b.step == 0)?);
-                (first == last).then_some(Shape::Uniform(first as u64))
+        match step.shortcut {
+            Shortcut::Shl => {
+                let ((base, by), (amount, 0)) = (self.linear(left)?, self.linear(right)?) else {
+                    return None;
+                };
+                let [base, by] = [base, by].map(|bits| step.operation.one(bits, amount, 0));
+                self.set_linear(to, base, by);
             }
-            Shortcut::Remainder => {
-                let a = line(a)?;
-                let (first, last) = ends(a, line(b).filter(|b| b.step == 0)?);
-                let unbroken = last - first == a.last - a.first;
-                unbroken.then(|| Line::shape(first as u64, a.step, lanes.start))
+            Shortcut::Cast if left.wide || !to.wide => {
+                let (base, by) = self.linear(left)?;
+                self.set_linear(to, base, by);
+            }
+            Shortcut::Cast => {
+                let a = self.line(left, lanes)?;
+                self.set_line(to, a.first, a.step, lanes.start);
+            }
+            Shortcut::Compare(op) => {
+                let (a, b) = lines()?;
+                self.set_shape(to, compare(op, a, b, lanes)?);
+            }
+            Shortcut::Quotient => {
+                let (a, b) = lines().filter(|(_, b)| b.step == 0)?;
+                let (first, _) = Some(ends(a, b)).filter(|(first, last)| first == last)?;
+                self.set_line(to, first, 0, 0);
+            }
+            Shortcut::Remainder | Shortcut::LowBits => {
+                let (a, b) = lines().filter(|(_, b)| b.step == 0)?;
+                let (first, last) = ends(a, b);
+                let divides =
+                    matches!(step.shortcut, Shortcut::Remainder) || b.first & (b.first + 1) == 0;
+                if !divides || last - first != a.last - a.first {
+                    return None;
+                }
+                self.set_line(to, first, a.step, lanes.start);
             }
             Shortcut::Extreme => {
-                let lines = [line(a)?, line(b)?];
-                let chosen = ends(lines[0], lines[1]);
-                lines.iter().position(|it| (it.first, it.last) == chosen).map(|it| [a, b][it])
+                let (a, b) = lines()?;
+                let chosen = [a, b].into_iter().find(|it| (it.first, it.last) == ends(a, b))?;
+                self.set_line(to, chosen.first, chosen.step, lanes.start);
             }
-            Shortcut::Not => complement(truth(a, &lanes)?, &lanes),
-            Shortcut::And => {
-                let (a, b) = (truth(a, &lanes)?, truth(b, &lanes)?);
-                Some(run(a.start.max(b.start)..a.end.min(b.end), &lanes))
+            Shortcut::Not => {
+                self.set_shape(to, complement(truth(self.shape(left), lanes)?, lanes)?)
             }
-            Shortcut::Or => match (truth(a, &lanes)?, truth(b, &lanes)?) {
-                (none, some) | (some, none) if none.is_empty() => Some(run(some, &lanes)),
-                (a, b) => (a.start <= b.end && b.start <= a.end)
-                    .then(|| run(a.start.min(b.start)..a.end.max(b.end), &lanes)),
-            },
-            _ => None,
+            Shortcut::And | Shortcut::Or => return self.join(step, active),
+            _ => return None,
         }
+        Some(())
+    }
+
+    /// `&` or `|` of conditions.
+    fn join(&mut self, step: &Compute, active: &Mask) -> Option<()> {
+        let (to, [left, right, _], lanes) = (step.to, step.from, &active.hull());
+        let is_or = matches!(step.shortcut, Shortcut::Or);
+        for (known, other) in [(left, right), (right, left)] {
+            if let Shape::Uniform(bit) = self.shape(known) {
+                self.copy(to, if (bit == 1) == is_or { known } else { other }, active);
+                return Some(());
+            }
+        }
+        let (a, b) = (truth(self.shape(left), lanes)?, truth(self.shape(right), lanes)?);
+        let truth = match is_or {
+            false => a.start.max(b.start)..a.end.min(b.end),
+            true if a.is_empty() => b,
+            true if b.is_empty() => a,
+            true if a.start <= b.end && b.start <= a.end => a.start.min(b.start)..a.end.max(b.end),
+            true => return None,
+        };
+        self.set_shape(to, run(truth, lanes));
+        Some(())
     }
 }

@@ -32,6 +32,7 @@ impl Machine<'_> {
         Ok(found)
     }
 
+    #[inline(never)]
     pub(super) fn sub_group_barrier(&mut self, site: Site) -> Outcome {
         if self.checker.is_some() {
             for sub_group in self.sub_groups(site)? {
@@ -41,6 +42,7 @@ impl Machine<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn shuffle(&mut self, shuffle: &Shuffle) -> Outcome {
         let size = self.code.sub_group_size;
         for sub_group in self.sub_groups(shuffle.site)? {

@@ -70,7 +70,7 @@ impl Generator {
             4 => (ty.unsigned(), Op::Bitcast(a)),
             5 => (ty, Op::Binary([Shl, Shr][self.rng.usize(..2)], a, self.pick(block, U32))),
             _ => {
-                let op = [Add, Sub, Mul, Div, Rem, Min, Max, Xor][self.rng.usize(..8)];
+                let op = [Add, Sub, Mul, Div, Rem, Min, Max, And][self.rng.usize(..8)];
                 (ty, Op::Binary(op, a, b))
             }
         };

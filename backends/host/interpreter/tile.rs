@@ -41,6 +41,7 @@ struct Checked {
 }
 
 impl Machine<'_> {
+    #[inline(never)]
     pub(super) fn tile_product(&mut self, tile: &Tile) -> Outcome {
         self.barrier(false, tile.result.site)?;
         let lane = self.active.hull().start;
