@@ -21,7 +21,7 @@ use crate::{Element, Error, Result};
 /// let (first, mut second) = numbers.split_at_mut(2)?;
 /// queue.copy(&first, &mut second)?;
 /// assert_eq!(numbers.to_vec()?, [1, 2, 1, 2]);
-/// # compat::Result::Ok(())
+/// # Ok::<(), compat::Error>(())
 /// ```
 pub struct Buffer<T> {
     storage: Storage,

@@ -25,7 +25,7 @@ pub(super) static CONFIG: Mutex<Option<Config>> = Mutex::new(None);
 /// use compat::{Backend, Config};
 ///
 /// compat::configure(Config::default().backends([Backend::Host]).no_cache())?;
-/// # compat::Result::Ok(())
+/// # Ok::<(), compat::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "a configuration does nothing until it is given to `configure`"]

@@ -129,7 +129,7 @@ impl Queue {
     /// let mut block = queue.zeros::<i32>(4)?;
     /// queue.copy_2d(&matrix.view(1..)?, &mut block, compat::Rows::new(2, 2).source_pitch(3))?;
     /// assert_eq!(block.to_vec()?, [2, 3, 5, 6]);
-    /// # compat::Result::Ok(())
+    /// # Ok::<(), compat::Error>(())
     /// ```
     pub fn copy_2d<T: Element>(
         &self,

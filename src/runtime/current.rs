@@ -18,7 +18,7 @@ thread_local! {
 /// assert_eq!(compat::select_device("*:*")?, first);
 /// assert!(compat::select_device(compat::device_count()?).is_err());
 /// assert_eq!(compat::get_current_device()?, first);
-/// # compat::Result::Ok(())
+/// # Ok::<(), compat::Error>(())
 /// ```
 pub fn select_device(device: impl DeviceChoice) -> Result<Device> {
     let device = registry()?.find(device.choice())?;

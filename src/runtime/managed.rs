@@ -25,7 +25,7 @@ use crate::{Aspect, Element, Result};
 /// numbers.write()?[0] = 1;
 /// queue.fill(&mut numbers.view_mut(1..)?, 7)?;
 /// assert_eq!(*numbers.read()?, [1, 7, 7]);
-/// # compat::Result::Ok(())
+/// # Ok::<(), compat::Error>(())
 /// ```
 pub struct Managed<T> {
     storage: Storage,

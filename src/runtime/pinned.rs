@@ -22,7 +22,7 @@ use crate::{Element, Result};
 /// let mut staging = queue.pinned::<u8>(3)?;
 /// queue.read_async(&buffer, &mut staging)?;
 /// assert_eq!(*staging.read()?, [7, 7, 7]);
-/// # compat::Result::Ok(())
+/// # Ok::<(), compat::Error>(())
 /// ```
 pub struct Pinned<T> {
     storage: Storage,
@@ -114,7 +114,7 @@ impl Queue {
     /// let before = queue.download(&buffer)?;
     /// queue.zero(&mut buffer)?;
     /// assert_eq!(before.wait()?, [1.5, 1.5]);
-    /// # compat::Result::Ok(())
+    /// # Ok::<(), compat::Error>(())
     /// ```
     pub fn download<T: Element>(&self, from: &impl AsView<T>) -> Result<Pending<T>> {
         let from = from.as_view();

@@ -180,7 +180,7 @@ impl Queue {
     ///     Ok(())
     /// })?;
     /// both.wait()?;
-    /// # compat::Result::Ok(())
+    /// # Ok::<(), compat::Error>(())
     /// ```
     pub fn sequence(&self, enqueue: impl FnOnce(&Queue) -> Result<()>) -> Result<Event> {
         self.state.ensure_open()?;

@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use compat::{Device, Order, Queue, Result};
+use compat::linalg::gemm;
+use compat::{Device, Layout, Matrix, MatrixMut, Order, Queue, Result};
 
 use crate::common::Suite;
 use crate::kernels::{add, blend, slowly_store};
@@ -11,6 +12,7 @@ pub fn register(suite: &mut Suite) {
     suite.case("ordering::read_after_write", read_after_write);
     suite.case("ordering::write_after_read", write_after_read);
     suite.case("ordering::write_after_write", write_after_write);
+    suite.case("ordering::out_of_order_gemm", out_of_order_gemm);
     suite.case("ordering::one_queue_many_threads", one_queue_many_threads);
     suite.case("ordering::three_threads_two_devices", three_threads_two_devices);
 }
@@ -43,6 +45,19 @@ fn write_after_write(queue: &Queue) -> Result<()> {
     buffer.set(0, 3)?;
     queue.wait()?;
     assert_eq!(buffer.to_vec()?, [3, 2, 2]);
+    Ok(())
+}
+
+fn out_of_order_gemm(queue: &Queue) -> Result<()> {
+    const N: usize = 512;
+    let queue = queue.device().create_queue(Order::OutOfOrder)?;
+    let (a, b) = (queue.filled(N * N, 1.0f32)?, queue.filled(N * N, 1.0f32)?);
+    let mut c = queue.zeros::<f32>(N * N)?;
+    let [a, b] = [&a, &b].map(|ones| Matrix::new(ones, N, N, Layout::RowMajor));
+    gemm(&queue, 1.0, a?, b?, 0.0, MatrixMut::new(&mut c, N, N, Layout::RowMajor)?)?;
+    let mut read = vec![0.0; N * N];
+    queue.read(&c, &mut read)?;
+    assert!(read.iter().all(|&sum| sum == 512.0));
     Ok(())
 }
 
