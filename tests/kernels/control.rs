@@ -2,6 +2,7 @@
 
 #![allow(
     clippy::manual_swap,
+    clippy::mut_range_bound,
     clippy::manual_is_multiple_of,
     clippy::needless_range_loop,
     reason = "the awkward forms are what is tested"
@@ -155,6 +156,9 @@ programs! {
         }
         for _ in (u32::MAX - x..u32::MAX).step_by(5) {
             count += 100;
+        }
+        for _ in (0..x as u8).step_by(usize::MAX / 2 + 2) {
+            count += 7;
         }
         for i in -3..x as i32 - 20 {
             count += (i < 0) as u32 * 10_000;

@@ -218,7 +218,7 @@ fn complex_operations(z: Val<[Complex<f32>; 3]>, out: &mut Global<[Complex<f32>;
     let sizes = Val::<Complex<f32>>::from_parts(a.norm_sqr(), huge.norm());
     let tests = Val::<Complex<f32>>::from_parts((a == b) as f32, (a != a.conj()) as f32);
     out[0] =
-        Val::from([a * b, a / b, a.mul_add(b, -a), a.scale(2.0) - b, huge / huge, sizes, tests]);
+        Val::from([a * b, a / b, a.mul_add(b, -a), a.scale(2.0) - b, huge / huge.conj(), sizes, tests]);
 }
 
 fn complex(queue: &Queue) -> Result<()> {
@@ -226,7 +226,7 @@ fn complex(queue: &Queue) -> Result<()> {
     let mut out = queue.zeros::<[Complex<f32>; 7]>(1)?;
     complex_operations(queue, NdRange::new(1, 1), [a, b, a * 1e30], &mut out)?;
     let expected =
-        [a * b, a / b, a * b - a, a * 2.0 - b, 1.0.into(), Complex::new(25.0, 5e30), Complex::I];
+        [a * b, a / b, a * b - a, a * 2.0 - b, a / a.conj(), Complex::new(25.0, 5e30), Complex::I];
     for (found, expected) in out.get(0)?.into_iter().zip(expected) {
         assert!((found - expected).norm() <= 4.0 * f32::EPSILON * expected.norm(), "{found}");
     }

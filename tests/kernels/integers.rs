@@ -64,7 +64,7 @@ macro_rules! integers {
                 a.mul_add(b, a) => a.wrapping_mul(b).wrapping_add(a),
                 a.saturating_sub(b) => a.saturating_sub(b),
                 -a => a.wrapping_neg(),
-                a.abs() => i128::from(a).abs(),
+                a.abs() => i128::from(a).unsigned_abs(),
                 !a => !a,
                 a & b => a & b,
                 a | b => a | b,

@@ -80,6 +80,7 @@ impl Printer<'_> {
     fn binary(&mut self, op: Binary, ty: ScalarType, a: &str, b: &str) -> String {
         let both = format!("{a}, {b}");
         let operator = match op {
+            Binary::Div if ty == F32 => return self.call("divide", ty, &both),
             Binary::Rem if ty.is_float() => return self.call("rem", ty, &both),
             Binary::Min if ty.is_float() => return self.call("min", ty, &both),
             Binary::Max if ty.is_float() => return self.call("max", ty, &both),

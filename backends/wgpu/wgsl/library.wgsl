@@ -56,6 +56,12 @@ fn round_f64(x: f64) -> f64 {
     return select(whole, whole + copysign_f64(1.0, x), rest > 0.5 || (rest == 0.5 && odd));
 }
 
+// A driver may multiply by the reciprocal, which is subnormal for a divisor above 2^126.
+fn divide_f32(a: f32, b: f32) -> f32 {
+    let scale = select(1.0, 0.25, abs(b) > 0x1p126f);
+    return (scale * a) / (scale * b);
+}
+
 // Long division, in which every subtraction is exact. WGSL's `%` rounds the quotient.
 fn rem_FLOAT(a: FLOAT, b: FLOAT) -> FLOAT {
     let divisor = abs(b);

@@ -151,10 +151,7 @@ fn acos_f32(x: f32) -> f32 {
 fn atan2_f32(y: f32, x: f32) -> f32 {
     let large = max(abs(x), abs(y));
     let small = min(abs(x), abs(y));
-    // A divisor above 2^126 is beyond what WGSL promises.
-    let scale = select(1.0, 0.25, large > 0x1p120f);
-    let quotient = (scale * small) / (scale * large);
-    let ratio = select(quotient, select(1.0, 0.0, large == 0.0), large == small);
+    let ratio = select(divide_f32(small, large), select(1.0, 0.0, large == 0.0), large == small);
     let folds = ratio > 0.41421356237;
     let r = select(ratio, (ratio - 1.0) / (ratio + 1.0), folds);
     let z = r * r;
