@@ -94,7 +94,9 @@ fn product<I: Float, A: Float>(
     }
     barrier();
     if sub_group::id() == 1 {
-        let mut sum = Fragment::<A>::accumulator(*shape);
+        // Enough of them that one numbered like a type (`f16`, `f32`) would clash with its name.
+        let mut sums = Vec::from_iter((0..33).map(|_| Fragment::<A>::accumulator(*shape)));
+        let mut sum = sums.swap_remove(16);
         for _ in 0..turns {
             let left = Fragment::left(*shape, &operands, 0, [k, 1]);
             sum.add_product(&left, &Fragment::right(*shape, &operands, m * k, [1, k]));

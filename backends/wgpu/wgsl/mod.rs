@@ -1,7 +1,7 @@
 //! Prints a kernel as WGSL.
 //!
 //! WGSL has no 8-bit types and seldom 16-bit ones, so a narrow value is held as its zero-extended
-//! bits in a `u32`. All names are made up here: `v` for values, `x` for variables, `f` for
+//! bits in a `u32`. All names are made up here: `v` for values, `x` for variables, `m` for
 //! fragments, `b`, `s` and `p` for buffers, shared and private arrays, and `t` for temporaries.
 
 mod access;
@@ -217,7 +217,7 @@ impl Printer<'_> {
             _ = writeln!(text, "  var x{} = {ty}();", variable.0);
         }
         for fragment in &self.fragments {
-            _ = writeln!(text, "  var f{} = {}();", fragment.0, self.fragment_type(*fragment));
+            _ = writeln!(text, "  var m{} = {}();", fragment.0, self.fragment_type(*fragment));
         }
         for (index, array) in kernel.private.iter().enumerate() {
             _ = writeln!(text, "  var p{index}: array<{}, {}>;", held_as(array.ty), array.len);

@@ -95,7 +95,7 @@ impl Printer<'_> {
 
     fn fragment(&mut self, fragment: Fragment) -> String {
         self.fragments.insert(fragment);
-        format!("f{}", fragment.0)
+        format!("m{}", fragment.0)
     }
 
     pub(super) fn fragment_type(&self, fragment: Fragment) -> String {
