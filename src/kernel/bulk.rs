@@ -24,6 +24,11 @@ fn word(value: Val<usize>) -> ir::Value {
     with(|tracer| tracer.value(word))
 }
 
+/// Makes each `size` consecutive work-groups of the launch a cluster.
+pub fn form_clusters(size: usize) {
+    with(|tracer| tracer.kernel.cluster_size = Some(size as u32));
+}
+
 /// A shared array that boxes can be copied to and from.
 pub fn boxes<T: Value>(len: usize) -> Shared<T> {
     Shared::aligned(len, BOX_ALIGN_BYTES)

@@ -13,7 +13,6 @@ use super::product::{Tiled, Work};
 use super::tiling::{RESULT_BOX_LINES, Tiling, WARP_GROUP};
 use crate::ir::{BulkOp, SwizzledTile};
 use crate::kernel::bulk::{self, LINE_BYTES, PhaseBarriers, WarpGroupSums};
-use crate::kernel::trace::with;
 use crate::prelude::*;
 
 const BOX_BYTES: usize = BOX_LINES * LINE_BYTES;
@@ -292,7 +291,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         bulk::emit(BulkOp::PublishShared);
     }
     if cluster > 1 {
-        with(|tracer| tracer.kernel.cluster_size = Some(cluster as u32));
+        bulk::form_clusters(cluster);
         bulk::emit(BulkOp::ClusterBarrier);
     } else {
         barrier();
