@@ -8,7 +8,7 @@
 use super::epilogue::{Run, Writer};
 use super::loader::Loader;
 use super::product::{Tiled, Work};
-use super::tiling::{Image, Tiling, staging_pitch};
+use super::tiling::{Image, Staging, Tiling};
 use super::{MatmulScalar, vector_len};
 use crate::ir::Role;
 use crate::kernel::{Fragment, commit_copies, target, wait_for_copies};
@@ -96,7 +96,7 @@ fn add_products<P: Scalar, S: Scalar>(
     }
 }
 
-/// Passes each accumulator through shared memory, from which each work-item takes a run of a row.
+/// Passes the accumulators through shared memory, from which each work-item takes runs of a row.
 ///
 /// # Safety
 ///
@@ -104,31 +104,33 @@ fn add_products<P: Scalar, S: Scalar>(
 unsafe fn write<T: MatmulScalar, O: Number>(
     writer: &mut Writer<'_, T::Accumulator, O>,
     sums: &Block<T::SumPart>,
+    tiling: Tiling,
     shape: MatrixShape,
-    per_row: usize,
     first: Run,
 ) {
-    let (pitch, lanes) = (staging_pitch(shape), sub_group::size());
-    // SAFETY: a sub-group reads only the fragment that it has just stored.
-    let mut staging =
-        unsafe { Shared::<T::Accumulator>::uninit(local_size() / lanes * shape.m * pitch) };
+    let Staging { cols, pitch } = Staging::new(&target(), &tiling, shape, size_of::<T::Accumulator>());
+    let (lanes, per_row) = (sub_group::size(), tiling.part[1] / cols);
+    // SAFETY: a sub-group reads only the fragments that it has just stored.
+    let mut staging = unsafe { Shared::<T::Accumulator>::uninit(tiling.parts() * shape.m * pitch) };
     let start = sub_group::id() * (shape.m * pitch);
-    let len = writer.width((shape.m * shape.n / lanes).min(shape.n));
-    let (across, width) = ((shape.n / len).min(lanes), len.min(vector_len::<T::Accumulator>()));
+    let len = writer.width((shape.m * cols / lanes).min(cols));
+    let (across, width) = ((cols / len).min(lanes), len.min(vector_len::<T::Accumulator>()));
     let (lane_row, lane_col) = (sub_group::lane() / across, sub_group::lane() % across * len);
-    for (number, parts) in sums.iter().enumerate() {
-        for (part, fragment) in parts.iter().enumerate() {
-            fragment.store_part(&mut staging, start, [pitch, 1], part);
+    for (number, neighbours) in sums.chunks(cols / shape.n).enumerate() {
+        for (position, parts) in neighbours.iter().enumerate() {
+            for (part, fragment) in parts.iter().enumerate() {
+                fragment.store_part(&mut staging, start + position * shape.n, [pitch, 1], part);
+            }
         }
         sub_group::barrier();
-        for skip in (0..shape.m * shape.n).step_by(lanes * len) {
-            let (row, col) = (skip / shape.n, skip % shape.n);
+        for skip in (0..shape.m * cols).step_by(lanes * len) {
+            let (row, col) = (skip / cols, skip % cols);
             let index = start + lane_row * pitch + lane_col + (row * pitch + col);
             // SAFETY: the pitch is whole vectors, and a run starts at a multiple of its length.
             let load = |at: usize| unsafe { staging.load_aligned(index + at, width, true) };
             let values: Vec<_> = (0..len).step_by(width).flat_map(load).collect();
             let row = first.row + lane_row + (number / per_row * shape.m + row);
-            let col = first.col + lane_col + (number % per_row * shape.n + col);
+            let col = first.col + lane_col + (number % per_row * cols + col);
             writer.write(Run { row, col, ..first }, &values);
         }
         sub_group::barrier();
@@ -173,66 +175,66 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     let mut sums =
         block::<T, _>(tiling.part[0] / shape.m * per_row, || Fragment::accumulator(shape));
 
+    // A stage is refilled as soon as the barrier has freed it. With stages to spare, its copies are
+    // spread over the steps, so that they do not hold up the multiplies.
+    let shares = if stages > 2 { steps - 1 } else { 1 };
+    let mut fetched = (Vec::new(), Vec::new());
     if asynchronous {
         #[unroll]
-        for stage in 0..stages - 1 {
+        for stage in 0..stages {
+            let (done, share) = (stage * stage_depth, [0, if stage < stages - 1 { 1 } else { shares }]);
             // SAFETY: the plan aligns this engine's operands, and no stage is in use yet.
             unsafe {
-                from_a.copy_async(
-                    &mut a.stages,
-                    stage.into(),
-                    (stage * stage_depth).into(),
-                    [0, 1],
-                );
-                from_b.copy_async(
-                    &mut b.stages,
-                    stage.into(),
-                    (stage * stage_depth).into(),
-                    [0, 1],
-                );
+                from_a.copy_async(&mut a.stages, stage.into(), done.into(), share);
+                from_b.copy_async(&mut b.stages, stage.into(), done.into(), share);
             }
-            commit_copies();
+            if stage < stages - 1 {
+                commit_copies();
+            }
         }
     } else {
-        let fetched = (from_a.fetch(Val::zero()), from_b.fetch(Val::zero()));
-        from_a.put(&mut a.stages, Val::zero(), &fetched.0);
-        from_b.put(&mut b.stages, Val::zero(), &fetched.1);
+        let first = (from_a.fetch(Val::zero()), from_b.fetch(Val::zero()));
+        fetched = (from_a.fetch(stage_depth.into()), from_b.fetch(stage_depth.into()));
+        from_a.put(&mut a.stages, Val::zero(), &first.0);
+        from_b.put(&mut b.stages, Val::zero(), &first.1);
     }
     wait_for_copies(stages as u32 - 2);
     barrier();
-    let (mut reading, mut filling) = (0usize, stages - 1);
+    let (mut reading, mut filling, mut ahead) = (0usize, stages - 1, (stages - 1) * stage_depth);
     a.load(at_a, reading, 0);
     b.load(at_b, reading, 0);
 
-    for turn in 0..work.depth.div_ceil(stage_depth) {
-        let ahead = (turn + (stages - 1)) * stage_depth;
-        let fetched = (!asynchronous).then(|| (from_a.fetch(ahead), from_b.fetch(ahead)));
+    for _ in 0..work.depth.div_ceil(stage_depth) {
         #[unroll]
         for step in 0..steps {
-            if step == steps - 1 {
-                if let Some(fetched) = &fetched {
+            let next = (step + 1) % steps;
+            if next == 0 {
+                if !asynchronous {
                     from_a.put(&mut a.stages, filling, &fetched.0);
                     from_b.put(&mut b.stages, filling, &fetched.1);
                 }
                 commit_copies();
                 wait_for_copies(stages as u32 - 2);
                 barrier();
-                filling = reading;
+                (filling, ahead) = (reading, ahead + stage_depth);
                 reading = select(reading == stages - 1, 0, reading + 1);
             }
-            a.load(at_a, reading, (step + 1) % steps);
-            b.load(at_b, reading, (step + 1) % steps);
-            if asynchronous && step < steps - 1 {
+            a.load(at_a, reading, next);
+            b.load(at_b, reading, next);
+            if asynchronous && next < shares {
                 // SAFETY: the last load from this stage came before the last barrier.
                 unsafe {
-                    from_a.copy_async(&mut a.stages, filling, ahead, [step, steps - 1]);
-                    from_b.copy_async(&mut b.stages, filling, ahead, [step, steps - 1]);
+                    from_a.copy_async(&mut a.stages, filling, ahead, [next, shares]);
+                    from_b.copy_async(&mut b.stages, filling, ahead, [next, shares]);
                 }
+            } else if !asynchronous && next == 0 {
+                fetched = (from_a.fetch(ahead), from_b.fetch(ahead));
             }
             let conjugated = operands.map(|operand| operand.form.conjugated);
             add_products(&mut sums, &a.steps[step % 2], &b.steps[step % 2], conjugated);
         }
     }
+    commit_copies();
     wait_for_copies(0);
 
     let first = Run {
@@ -241,5 +243,5 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         col: work.origin[1] + at_b.first,
     };
     // SAFETY: every work-item gets here.
-    unsafe { write::<T, O>(writer, &sums, shape, per_row, first) };
+    unsafe { write::<T, O>(writer, &sums, tiling, shape, first) };
 }

@@ -131,9 +131,23 @@ impl Image {
     }
 }
 
-/// The pitch of the place where a sub-group lays out an accumulator to store it.
-pub(super) fn staging_pitch(shape: MatrixShape) -> usize {
-    if shape.n == 16 { 24 } else { shape.n }
+/// Where a sub-group lays out a row of accumulators to store them.
+#[derive(Clone, Copy)]
+pub(super) struct Staging {
+    pub cols: usize,
+    pub pitch: usize,
+}
+
+impl Staging {
+    /// Where shared memory is plentiful, its rows are whole cache lines and are padded.
+    pub fn new(info: &DeviceInfo, tiling: &Tiling, shape: MatrixShape, sum_bytes: usize) -> Self {
+        let cols = (LINE_BYTES / sum_bytes).min(tiling.part[1]);
+        if info.local_memory_bytes > 64 << 10 && cols > shape.n {
+            Self { cols, pitch: cols + 8 }
+        } else {
+            Self { cols: shape.n, pitch: shape.n }
+        }
+    }
 }
 
 impl Tiling {
@@ -182,7 +196,7 @@ impl Tiling {
                 let len = |side: usize| {
                     Image::for_fragments(self.tile[side], depth, along_depth[side], input_bytes).len
                 };
-                let staging = self.parts() * shape.m * staging_pitch(shape) * sum_bytes;
+                let staging = self.parts() * shape.m * Staging::new(info, self, shape, sum_bytes).pitch * sum_bytes;
                 let divides =
                     self.part[0] >= shape.m && self.part[1] >= shape.n && depth >= 2 * shape.k;
                 let pipelined = self.stages == 2 || info.has(Aspect::AsyncCopy);
