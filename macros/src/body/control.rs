@@ -39,8 +39,8 @@ fn branch_call(
         ::compat::kernel::rewrite::branch(
             #condition,
             #state,
-            |#pattern| { #prologue #then },
-            |#pattern| { #prologue #otherwise },
+            |#pattern| { #prologue ::compat::kernel::rewrite::Ended({ #then }) },
+            |#pattern| { #prologue ::compat::kernel::rewrite::Ended({ #otherwise }) },
         )
     }
 }
@@ -128,7 +128,7 @@ impl Rewriter {
         let (ExprForLoop { attrs, pat, body, .. }, frame, turn) =
             (repeat, hidden("frame"), hidden("turn"));
         Some(quote_spanned! {span=>
-            #(#attrs)* { #steps.each(#state, |#pattern, #frame, #turn| { #prologue let #pat = #turn; #body }); }
+            #(#attrs)* { #steps.each(#state, |#pattern, #frame, #turn| { #prologue let #pat = #turn; ::compat::kernel::rewrite::Ended(#body) }); }
         })
     }
 
@@ -185,7 +185,7 @@ impl Rewriter {
         self.scopes.leave();
         let frame = hidden("frame");
         quote_spanned! {loop_token.span=>
-            #(#attrs)* { ::compat::kernel::rewrite::repeat(#state, |#pattern, #frame| { #prologue #body }); }
+            #(#attrs)* { ::compat::kernel::rewrite::repeat(#state, |#pattern, #frame| { #prologue ::compat::kernel::rewrite::Ended(#body) }); }
         }
     }
 

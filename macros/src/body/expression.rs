@@ -47,9 +47,17 @@ impl Rewriter {
                 call.args.iter_mut().for_each(|argument| self.expression(argument, Use::Value));
             }
             Expr::Closure(closure) => {
+                let first_use = self.scopes.carried_uses.len();
+                let outer = self.scopes.mark();
                 self.scopes.enter(Construct::Closure, closure.span());
                 closure.inputs.iter_mut().for_each(|input| _ = self.bind(input));
                 self.expression(&mut closure.body, Use::Value);
+                // It would move the reference that stands for the variable, and not copy its value.
+                if let Some(token) = closure.capture
+                    && self.scopes.carried_uses[first_use..].iter().any(|&used| used < outer)
+                {
+                    self.refuse(token.span, "a `move` closure cannot take a variable that the `if` or loop round it changes: copy it with `let` first");
+                }
                 self.scopes.leave();
             }
             Expr::Cast(cast) if !matches!(*cast.expr, Expr::Lit(_)) => {

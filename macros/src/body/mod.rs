@@ -22,7 +22,7 @@ pub enum Role {
 /// Lints that rewritten code would set off through no fault of its author.
 pub fn lints() -> TokenStream {
     quote!(#[allow(
-        unused_parens, unused_braces, unused_mut, clippy::double_parens, clippy::explicit_auto_deref,
+        unreachable_code, clippy::redundant_closure, unused_parens, unused_braces, unused_mut, clippy::double_parens, clippy::explicit_auto_deref,
         clippy::borrow_deref_ref, clippy::needless_borrow, clippy::unused_unit, clippy::too_many_arguments,
         clippy::needless_range_loop, clippy::useless_conversion, clippy::redundant_locals,
         clippy::deref_addrof, clippy::unit_arg, clippy::implied_bounds_in_impls, clippy::blocks_in_conditions

@@ -62,6 +62,8 @@ pub struct Scopes {
     /// For each region in source order, the outer bindings that it may change.
     carried: Vec<BTreeSet<usize>>,
     next_region: usize,
+    /// The binding of each use, so far, of a `mut` variable that a region carries.
+    pub carried_uses: Vec<usize>,
 }
 
 /// The pieces that pass a region's variables into its closures.
@@ -155,6 +157,9 @@ impl Scopes {
             if matches!(region.construct, Construct::Branch | Construct::DeviceLoop) {
                 self.carried[region.number].insert(binding);
             }
+        }
+        if self.is_carried(binding) && self.bindings[binding].kind == Kind::Mutable {
+            self.carried_uses.push(binding);
         }
         self.is_carried(binding).then(|| self.expression(binding, name.span()))
     }

@@ -5,7 +5,8 @@ use super::epilogue::{Entry, Output};
 use super::operand::{Operand, is_aligned, tensor_map};
 use super::partials::Partials;
 use super::product::{Matmul, Sizes, Source, Tiled};
-use super::route::Route;
+use super::route::{ENGINES, Route};
+use super::tuning::table;
 use super::tiling::{Arithmetic, Engine, RESULT_BOX_LINES, Tiling};
 use crate::kernel::rewrite::Binder;
 use crate::prelude::*;
@@ -31,6 +32,15 @@ impl MatmulOptions {
     #[must_use]
     pub fn engine(self, engine: Engine) -> Self {
         Self { engine: Some(engine), ..self }
+    }
+
+    /// For tuning and tests: the tilings that products of `T` choose among, whatever their layouts.
+    #[doc(hidden)]
+    pub fn tilings<T: MatmulScalar>(&self, device: &Device) -> Vec<Tiling> {
+        let (info, arithmetic) = (device.info(), Arithmetic::of::<T>(self.tf32));
+        let tuned = ENGINES.into_iter().flat_map(|engine| table(engine, arithmetic, info));
+        let fits = |tiling: &Tiling| [[true; 2], [false; 2]].iter().all(|&along| tiling.fits(info, arithmetic, along));
+        tuned.map(|&(tiling, _)| tiling).filter(fits).collect()
     }
 
     /// For tuning and tests: uses this tiling, and this many splits of the depth if given.

@@ -7,7 +7,7 @@ use super::{MatmulOptions, MatmulScalar};
 use crate::{Device, DeviceInfo, DeviceKind, Error, Layout, Matrix, MatrixInput, Result};
 
 /// The engines, fastest first.
-const ENGINES: [Engine; 4] =
+pub(super) const ENGINES: [Engine; 4] =
     [Engine::TileProduct, Engine::WarpGroups, Engine::Fragments, Engine::Registers];
 /// An operand is repacked unasked only if each element is then used this many times, in a product
 /// of at least the cube of it.

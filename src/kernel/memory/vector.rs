@@ -3,7 +3,7 @@
 use super::{Array, Global, Index, Place, Shared};
 use crate::Aspect;
 use crate::ir::{Compare, Statement};
-use crate::kernel::rewrite::branch;
+use crate::kernel::rewrite::{Ended, branch};
 use crate::kernel::trace::{here, with};
 use crate::kernel::{Val, Value};
 
@@ -26,8 +26,8 @@ impl<T: Value, S> Array<T, S> {
         branch(
             self.is_aligned(index, N),
             (),
-            |()| array(place.load(N)),
-            |()| array((0..N).map(|at| place.after(at).load_one()).collect()),
+            |()| Ended(array(place.load(N))),
+            |()| Ended(array((0..N).map(|at| place.after(at).load_one()).collect())),
         )
     }
 
@@ -38,8 +38,8 @@ impl<T: Value, S> Array<T, S> {
         branch(
             self.is_aligned(index, N),
             (),
-            |()| place.store_all(&values),
-            |()| (0..N).for_each(|at| place.after(at).store_all(&values[at..=at])),
+            |()| Ended(place.store_all(&values)),
+            |()| Ended((0..N).for_each(|at| place.after(at).store_all(&values[at..=at]))),
         );
     }
 
@@ -119,8 +119,8 @@ impl<T: Value> Shared<T> {
             return branch(
                 count.compare(Compare::Eq, width.into()),
                 (),
-                |()| target.store_all::<T>(&source.load(width)),
-                |()| target.store_all::<T>(&(0..width).map(part).collect::<Vec<_>>()),
+                |()| Ended(target.store_all::<T>(&source.load(width))),
+                |()| Ended(target.store_all::<T>(&(0..width).map(part).collect::<Vec<_>>())),
             );
         }
         let bytes = (count * size_of::<T>()).cast::<u32>();

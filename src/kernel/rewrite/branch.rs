@@ -3,7 +3,7 @@
 //! The macro hands over the outer variables that a branch may change as `state`, and each branch as
 //! a `Fn + Sync` closure. So whatever else a branch tried to change would not compile.
 
-use super::{Lift, Snapshot, Unify};
+use super::{Ended, Lift, Snapshot, Unify};
 use crate::ir::{Block, Statement};
 use crate::kernel::trace::{Id, Tracer, here, with};
 use crate::kernel::{Const, State, Val};
@@ -67,15 +67,15 @@ impl<S: State, R: Lift, F: Sync> Condition<S, R, F> for Val<bool> {
 #[track_caller]
 pub fn branch<C, S, A, B, F, G>(condition: C, state: S, then: F, otherwise: G) -> C::Output
 where
-    F: Fn(&mut S) -> A,
-    G: Fn(&mut S) -> B,
+    F: Fn(&mut S) -> Ended<A>,
+    G: Fn(&mut S) -> Ended<B>,
     A: Unify<B>,
     C: Condition<S, A::Both, (F, G)>,
 {
     condition.choose(
         state,
         |taken, state| {
-            if taken { then(state).left() } else { A::right(otherwise(state)) }
+            if taken { then(state).0.left() } else { A::right(otherwise(state).0) }
         },
     )
 }

@@ -24,6 +24,10 @@ pub mod methods {
     pub use super::index::{At as _, AtMut as _};
 }
 
+/// What a branch or a loop's body gives by running to its end. A `return` that a macro hides would
+/// leave only their closure; it cannot give this, so it does not compile.
+pub struct Ended<T>(pub T);
+
 /// A call of a helper, in progress.
 pub struct Call {
     caller_is_safe: bool,

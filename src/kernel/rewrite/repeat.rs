@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::branch::CHANGED_SHAPE;
-use super::{Snapshot, Unify};
+use super::{Ended, Snapshot, Unify};
 use crate::ir::{Binary, Compare, Statement, Variable};
 use crate::kernel::trace::{Id, Tracer, here, with};
 use crate::kernel::{Integer, Operand, State, Val};
@@ -86,7 +86,7 @@ impl Frame {
 }
 
 #[track_caller]
-pub fn repeat<S: State>(mut state: S, body: impl Fn(&mut S, &Frame) + Sync) {
+pub fn repeat<S: State>(mut state: S, body: impl Fn(&mut S, &Frame) -> Ended<()> + Sync) {
     let before = Snapshot::of(&state);
     let frame = Frame::open(&mut state);
     body(&mut state, &frame);
@@ -142,8 +142,10 @@ impl<T: Integer> Steps<T> {
                 tracer.require(positive.id(), "a loop's step is not positive");
             }
             let ty = tracer.type_of(self.last_turn);
-            let step = tracer.cast(step.id(), ty);
-            tracer.binary(Binary::Div, self.last_turn, step)
+            let wider = tracer.type_of(step.id()).unsigned().max(ty);
+            let [last_turn, step] = [self.last_turn, step.id()].map(|id| tracer.cast(id, wider));
+            let last_turn = tracer.binary(Binary::Div, last_turn, step);
+            tracer.cast(last_turn, ty)
         });
         self.step *= step.cast::<T>();
         self
@@ -159,7 +161,11 @@ impl<T: Integer> Steps<T> {
     }
 
     #[track_caller]
-    pub fn each<S: State>(self, state: S, body: impl Fn(&mut S, &Frame, Val<T>) + Sync) {
+    pub fn each<S: State>(
+        self,
+        state: S,
+        body: impl Fn(&mut S, &Frame, Val<T>) -> Ended<()> + Sync,
+    ) {
         let (counter, more, turns) = with(|tracer| {
             let zero = tracer.literal_like(self.last_turn, 0);
             let turns = tracer.binary_with(Binary::Add, self.last_turn, 1);
@@ -182,7 +188,7 @@ impl<T: Integer> Steps<T> {
                 tracer.assign(more, not_last);
                 turn
             });
-            body(state, frame, self.at(turn));
+            body(state, frame, self.at(turn))
         });
     }
 }
