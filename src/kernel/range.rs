@@ -4,7 +4,7 @@ use super::Val;
 use super::argument::NARROW_LIMIT;
 use super::trace::with;
 use crate::ir::{Compare, Op, Statement};
-use crate::{DeviceInfo, Error, Result, ScalarType};
+use crate::{DeviceInfo, DeviceKind, Error, Result, ScalarType};
 
 /// The most work-groups along the first two dimensions of a folded grid.
 const FOLD: usize = 1 << 15;
@@ -112,6 +112,10 @@ impl NdRange {
             Shape::Items(local) | Shape::Groups(local) => local,
             Shape::Automatic(dimensions) => {
                 let mut local = [[256, 1, 1], [32, 8, 1], [16, 4, 4]][dimensions - 1];
+                // A CPU runs a work-group fastest when it is one stretch of a row.
+                if info.kind == DeviceKind::Cpu && dimensions > 1 && self.size[0] >= 64 {
+                    local = [128, 1, 1];
+                }
                 while local[0] > 1 && volume(local) > info.max_work_group_size as u64 {
                     local[0] /= 2;
                 }

@@ -108,7 +108,8 @@ unsafe fn write<T: MatmulScalar, O: Number>(
     shape: MatrixShape,
     first: Run,
 ) {
-    let Staging { cols, pitch } = Staging::new(&target(), &tiling, shape, size_of::<T::Accumulator>());
+    let Staging { cols, pitch } =
+        Staging::new(&target(), &tiling, shape, size_of::<T::Accumulator>());
     let (lanes, per_row) = (sub_group::size(), tiling.part[1] / cols);
     // SAFETY: a sub-group reads only the fragments that it has just stored.
     let mut staging = unsafe { Shared::<T::Accumulator>::uninit(tiling.parts() * shape.m * pitch) };
@@ -182,7 +183,8 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     if asynchronous {
         #[unroll]
         for stage in 0..stages {
-            let (done, share) = (stage * stage_depth, [0, if stage < stages - 1 { 1 } else { shares }]);
+            let (done, share) =
+                (stage * stage_depth, [0, if stage < stages - 1 { 1 } else { shares }]);
             // SAFETY: the plan aligns this engine's operands, and no stage is in use yet.
             unsafe {
                 from_a.copy_async(&mut a.stages, stage.into(), done.into(), share);

@@ -6,8 +6,8 @@ use super::operand::{Operand, is_aligned, tensor_map};
 use super::partials::Partials;
 use super::product::{Matmul, Sizes, Source, Tiled};
 use super::route::{ENGINES, Route};
-use super::tuning::table;
 use super::tiling::{Arithmetic, Engine, RESULT_BOX_LINES, Tiling};
+use super::tuning::table;
 use crate::kernel::rewrite::Binder;
 use crate::prelude::*;
 use crate::{Error, Result};
@@ -39,7 +39,9 @@ impl MatmulOptions {
     pub fn tilings<T: MatmulScalar>(&self, device: &Device) -> Vec<Tiling> {
         let (info, arithmetic) = (device.info(), Arithmetic::of::<T>(self.tf32));
         let tuned = ENGINES.into_iter().flat_map(|engine| table(engine, arithmetic, info));
-        let fits = |tiling: &Tiling| [[true; 2], [false; 2]].iter().all(|&along| tiling.fits(info, arithmetic, along));
+        let fits = |tiling: &Tiling| {
+            [[true; 2], [false; 2]].iter().all(|&along| tiling.fits(info, arithmetic, along))
+        };
         tuned.map(|&(tiling, _)| tiling).filter(fits).collect()
     }
 

@@ -196,7 +196,10 @@ impl Tiling {
                 let len = |side: usize| {
                     Image::for_fragments(self.tile[side], depth, along_depth[side], input_bytes).len
                 };
-                let staging = self.parts() * shape.m * Staging::new(info, self, shape, sum_bytes).pitch * sum_bytes;
+                let staging = self.parts()
+                    * shape.m
+                    * Staging::new(info, self, shape, sum_bytes).pitch
+                    * sum_bytes;
                 let divides =
                     self.part[0] >= shape.m && self.part[1] >= shape.n && depth >= 2 * shape.k;
                 let pipelined = self.stages == 2 || info.has(Aspect::AsyncCopy);
