@@ -11,9 +11,9 @@ use compat::testing::{self, Sample, frobenius_error, gemm_gflop};
 
 use super::case::{length, random, with_type};
 use super::report::{Record, Work, verify};
-use super::{Case, Shape, Type, timing};
+use super::{Case, Shape, Timer, Type, timing};
 use crate::Result;
-use crate::peers::{Product, clblast, cublas, openblas};
+use crate::peers::{Outcome, Product, clblast, cublas, openblas};
 
 /// The multiply-adds that the host spends on checking one result.
 const CHECK_BUDGET: usize = 1 << 21;
@@ -89,21 +89,33 @@ pub fn run(queue: &Queue, arguments: &Arguments) -> Result<Vec<Record>> {
 }
 
 fn plain<T: Input>(queue: &Queue, arguments: &Arguments) -> Result<Vec<Record>> {
-    let product = arguments.product::<T>(queue.device())?;
-    let (time, result) = measure(queue, arguments, &product, multiply)?;
+    let (product, info) = (arguments.product::<T>(queue.device())?, queue.device().info());
+    let (operands, mut d) = Operands::upload(queue, arguments, &product)?;
+    let alone = operands.timer(&mut d, multiply).median()?;
     let expected = Expected::new(&product);
-    let mut record = arguments.record::<T>(time, expected.error(&result));
-    if !arguments.case.no_peer {
-        let peers = [cublas::gemm, clblast::gemm, openblas::gemm];
-        for (name, peer) in ["cuBLAS", "CLBlast", "OpenBLAS"].into_iter().zip(peers) {
-            let time = peer(queue.device().info(), &product).and_then(|outcome| {
-                let Some((time, result)) = outcome else { return Ok(None) };
-                verify(expected.error(&result), record.tolerance).map(|()| Some(time))
-            });
-            record.add_peer(name, time);
-        }
+    let mut record = arguments.record::<T>(alone, expected.error(&d.to_vec()?));
+    if arguments.case.no_peer {
+        return Ok(vec![record]);
     }
-    Ok(vec![record])
+
+    // Our time is the one taken by turns with the first peer.
+    let (mut ours, mut beside_peer) = (operands.timer(&mut d, multiply), None);
+    let mut race = |peer: &mut dyn Timer| {
+        let [ours, theirs] = timing::race([&mut ours, peer])?;
+        beside_peer.get_or_insert(ours);
+        Ok(theirs)
+    };
+    let mut add = |name, outcome: Outcome<T>| {
+        let time = outcome.and_then(|outcome| {
+            let Some((time, result)) = outcome else { return Ok(None) };
+            verify(expected.error(&result), record.tolerance).map(|()| Some(time))
+        });
+        record.add_peer(name, time);
+    };
+    add("cuBLAS", cublas::gemm(info, &product, &mut race));
+    add("CLBlast", clblast::gemm(info, &product, &mut race));
+    add("OpenBLAS", openblas::gemm(info, &product));
+    Ok(vec![Record { time: beside_peer.unwrap_or(alone), ..record }])
 }
 
 fn fused<T>(queue: &Queue, arguments: &Arguments) -> Result<Vec<Record>>
@@ -114,19 +126,28 @@ where
     let Shape { m, n, .. } = product.shape;
     let biases = random::<f32>(n, 4);
     let bias = queue.upload(&biases)?;
-    let (time, result) = measure(queue, arguments, &product, |queue, [a, b], d, options| {
-        let mut plan = MatmulPlan::new(queue, a, b, d, options)?;
-        bias_relu::<T>(queue, plan.range(), &mut plan, &bias)
-    })?;
+    let (operands, mut d) = Operands::upload(queue, arguments, &product)?;
+    let mut plain_d = queue.zeros(d.len())?;
+    let (time, plain_time) = {
+        let mut timer = operands.timer(&mut d, |queue, [a, b], d, options| {
+            let mut plan = MatmulPlan::new(queue, a, b, d, options)?;
+            bias_relu::<T>(queue, plan.range(), &mut plan, &bias)
+        });
+        if arguments.case.no_peer {
+            (timer.median()?, None)
+        } else {
+            let [fused, plain] =
+                timing::race([&mut timer, &mut operands.timer(&mut plain_d, multiply)])?;
+            (fused, Some(plain))
+        }
+    };
     let mut expected = Expected::new(&product);
     for (position, value) in expected.positions.iter().zip(&mut expected.values) {
         value.re = (value.re + f64::from(biases[position / m % n])).max(0.0);
     }
-    let mut record = arguments.record::<T>(time, expected.error(&result));
+    let mut record = arguments.record::<T>(time, expected.error(&d.to_vec()?));
     record.variant += " bias-relu";
-    if !arguments.case.no_peer {
-        record.peers.push(("plain gemm", measure(queue, arguments, &product, multiply)?.0));
-    }
+    record.add_peer("plain gemm", Ok(plain_time));
     Ok(vec![record])
 }
 
@@ -140,35 +161,53 @@ fn multiply<T: Input>(
     linalg::gemm_with(queue, one, a, b, zero, None, d, options)
 }
 
-/// The time of `routine` on a product's operands, and its result.
-fn measure<T: Input>(
-    queue: &Queue,
-    arguments: &Arguments,
-    product: &Product<T>,
-    routine: impl for<'a> Fn(
-        &Queue,
-        [Matrix<'a, T>; 2],
-        MatrixMut<'a, T>,
-        &GemmOptions,
-    ) -> compat::Result<Event>,
-) -> Result<(Duration, Vec<T>)> {
-    let Shape { m, n, k, batch } = product.shape;
-    let (a, b) = (queue.upload(&product.a)?, queue.upload(&product.b)?);
-    let mut d = queue.filled(m * n * batch, <T as Sample>::from_f64(f64::NAN))?;
-    let layouts =
-        product.transposed.map(|t| if t { Layout::RowMajor } else { Layout::ColumnMajor });
-    let [lda, ldb] = product.leading_dimensions();
-    let a = Matrix::strided(&a, m, k, layouts[0], lda, batch, m * k)?;
-    let b = Matrix::strided(&b, k, n, layouts[1], ldb, batch, k * n)?;
-    let mut options = GemmOptions::default().tf32(product.ty == Type::Tf32);
-    if let Some(engine) = arguments.engine {
-        options = options.engine(engine.into());
+/// A product's operands on the device.
+struct Operands<'a, T: Element> {
+    queue: &'a Queue,
+    product: &'a Product<T>,
+    a: Buffer<T>,
+    b: Buffer<T>,
+    options: GemmOptions,
+}
+
+impl<'a, T: Input> Operands<'a, T> {
+    /// Also gives a result that is all NaN, so that an entry left unwritten shows.
+    fn upload(
+        queue: &'a Queue,
+        arguments: &Arguments,
+        product: &'a Product<T>,
+    ) -> Result<(Self, Buffer<T>)> {
+        let Shape { m, n, batch, .. } = product.shape;
+        let mut options = GemmOptions::default().tf32(product.ty == Type::Tf32);
+        if let Some(engine) = arguments.engine {
+            options = options.engine(engine.into());
+        }
+        let (a, b) = (queue.upload(&product.a)?, queue.upload(&product.b)?);
+        let d = queue.filled(m * n * batch, <T as Sample>::from_f64(f64::NAN))?;
+        Ok((Self { queue, product, a, b, options }, d))
     }
-    let time = timing::repeated(queue, |queue| {
-        let d = MatrixMut::strided(&mut d, m, n, Layout::ColumnMajor, m, batch, m * n)?;
-        routine(queue, [a, b], d, &options)
-    })?;
-    Ok((time, d.to_vec()?))
+
+    fn timer(
+        &self,
+        d: &mut Buffer<T>,
+        routine: impl for<'m> Fn(
+            &Queue,
+            [Matrix<'m, T>; 2],
+            MatrixMut<'m, T>,
+            &GemmOptions,
+        ) -> compat::Result<Event>,
+    ) -> impl Timer {
+        let Shape { m, n, k, batch } = self.product.shape;
+        let layouts =
+            self.product.transposed.map(|t| if t { Layout::RowMajor } else { Layout::ColumnMajor });
+        let [lda, ldb] = self.product.leading_dimensions();
+        timing::repeating(self.queue, move |queue| {
+            let a = Matrix::strided(&self.a, m, k, layouts[0], lda, batch, m * k)?;
+            let b = Matrix::strided(&self.b, k, n, layouts[1], ldb, batch, k * n)?;
+            let d = MatrixMut::strided(&mut *d, m, n, Layout::ColumnMajor, m, batch, m * n)?;
+            routine(queue, [a, b], d, &self.options)
+        })
+    }
 }
 
 impl Arguments {

@@ -64,7 +64,7 @@ enum Routine {
     /// The product of an m x n matrix and a vector, beside a copy of as many bytes
     Gemv(vector::GemvArguments),
     /// A bounds-checked y += a x on n elements, beside a copy of as many bytes
-    Axpy(Case),
+    Axpy(vector::AxpyArguments),
 }
 
 /// A routine to run on a device.
@@ -96,7 +96,7 @@ impl Job {
             Routine::Copy(case) => copy::run(queue, case),
             Routine::Reduce(case) => vector::reduce(queue, case),
             Routine::Gemv(arguments) => vector::gemv(queue, arguments),
-            Routine::Axpy(case) => vector::axpy(queue, case),
+            Routine::Axpy(arguments) => vector::axpy(queue, arguments),
         };
         let destroyed = self.device.destroy_queue(queue);
         self.device.release_memory();

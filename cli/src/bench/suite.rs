@@ -24,7 +24,8 @@ const CUDA: &str = "
     labrd --type f64 -n 1024 -k 32
     svdvals --type f64 -n 2048
     launch
-    copy|reduce|axpy -n 134217728
+    copy|reduce -n 134217728
+    axpy -n 134217728 --per-item 1|4
     gemv -n 16384 --transpose n|t
 ";
 

@@ -14,29 +14,64 @@ const WARM_UP: Duration = Duration::from_millis(25);
 const BUDGET: Duration = Duration::from_millis(75);
 
 /// Makes the given number of calls, back to back, and returns the time that they took.
-pub trait Timer: FnMut(u32) -> Result<Duration> + Sized {
-    /// The median time of one call, after a first call that compiles and others that warm up.
-    fn median(mut self) -> Result<Duration> {
-        self(1)?;
-        let (mut calls, start) = (1, Instant::now());
-        let mut last = self(calls)?;
-        while start.elapsed() < WARM_UP {
-            let wanted = SAMPLE.div_duration_f64(last.max(Duration::from_nanos(1)));
-            calls = (wanted.ceil() as u32).min(MAX_CALLS);
-            last = self(calls)? / calls;
-        }
-        // A call that outlasts the budget has been warmed up by the first.
-        let mut samples = if last > BUDGET { vec![last] } else { Vec::new() };
-        let start = Instant::now();
-        while samples.len() < 3 || start.elapsed() < BUDGET {
-            samples.push(self(calls)? / calls);
-        }
-        samples.sort();
-        Ok(samples[samples.len() / 2])
+pub trait Timer: FnMut(u32) -> Result<Duration> {
+    /// The median time of one call.
+    fn median(mut self) -> Result<Duration>
+    where
+        Self: Sized,
+    {
+        race([&mut self]).map(|[time]| time)
     }
 }
 
 impl<F: FnMut(u32) -> Result<Duration>> Timer for F {}
+
+/// The median time of one call of each timer. They take turns, and turns at going first, since a
+/// card slows down as it heats.
+pub fn race<const N: usize>(mut timers: [&mut dyn Timer; N]) -> Result<[Duration; N]> {
+    let mut runners = Vec::new();
+    for timer in &mut timers {
+        runners.push(Runner::warmed_up(*timer)?);
+    }
+    let (start, mut order) = (Instant::now(), (0..N).collect::<Vec<_>>());
+    while runners.iter().any(|runner| runner.samples.len() < 3)
+        || start.elapsed() < BUDGET * N as u32
+    {
+        for &index in &order {
+            let Runner { timer, calls, samples } = &mut runners[index];
+            samples.push(timer(*calls)? / *calls);
+        }
+        order.reverse();
+    }
+    Ok(std::array::from_fn(|index| {
+        let samples = &mut runners[index].samples;
+        samples.sort();
+        samples[samples.len() / 2]
+    }))
+}
+
+struct Runner<'a> {
+    timer: &'a mut dyn Timer,
+    /// The calls in a sample.
+    calls: u32,
+    samples: Vec<Duration>,
+}
+
+impl<'a> Runner<'a> {
+    /// Makes a first call, which compiles, and then others that find the length of a sample.
+    fn warmed_up(timer: &'a mut dyn Timer) -> Result<Self> {
+        timer(1)?;
+        let (mut calls, start) = (1, Instant::now());
+        let mut last = timer(calls)?;
+        while start.elapsed() < WARM_UP {
+            let wanted = SAMPLE.div_duration_f64(last.max(Duration::from_nanos(1)));
+            calls = (wanted.ceil() as u32).min(MAX_CALLS);
+            last = timer(calls)? / calls;
+        }
+        // A call that outlasts the budget has been warmed up by the first.
+        Ok(Self { timer, calls, samples: if last > BUDGET { vec![last] } else { Vec::new() } })
+    }
+}
 
 /// The time of some work between two device events, or by the wall clock on a device without them.
 pub fn device_time(
@@ -61,11 +96,10 @@ pub fn wall_time(
     Ok(start.elapsed())
 }
 
-/// The median device time of a call that can be repeated as it is.
-pub fn repeated<R>(
+/// Times, on the device, a call that can be repeated as it is.
+pub fn repeating<R>(
     queue: &Queue,
     mut call: impl FnMut(&Queue) -> compat::Result<R>,
-) -> Result<Duration> {
-    (|calls| device_time(queue, |queue| (0..calls).try_for_each(|_| call(queue).map(drop))))
-        .median()
+) -> impl Timer {
+    move |calls| device_time(queue, |queue| (0..calls).try_for_each(|_| call(queue).map(drop)))
 }

@@ -10,8 +10,9 @@ use compat::{Buffer, Complex, Layout, Matrix, Queue};
 
 use super::case::{length, random, with_blas_type};
 use super::report::{Record, Work};
-use super::{Case, Shape, timing};
+use super::{Case, Shape, Timer, timing};
 use crate::Result;
+use crate::peers::{Direction, cuda};
 
 #[derive(Args, Clone)]
 pub struct GemvArguments {
@@ -28,11 +29,26 @@ enum Transpose {
     T,
 }
 
+#[derive(Args, Clone)]
+pub struct AxpyArguments {
+    #[command(flatten)]
+    case: Case,
+    /// Elements for each work-item. One keeps too few loads in flight to fill a fast card's bus
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=16))]
+    per_item: u8,
+}
+
 #[kernel]
-fn scaled_add<T: Field>(a: Val<T>, x: &Global<T>, y: &mut Global<T>) {
-    let i = global_id();
-    if i < y.len() {
-        y[i] += a * x[i];
+fn scaled_add<T: Field>(per_item: Const<usize>, a: Val<T>, x: &Global<T>, y: &mut Global<T>) {
+    let first = group_id() * (local_size() * *per_item) + local_id();
+    let places = (0..*per_item).map(|step| first + step * local_size()).collect::<Vec<_>>();
+    let sum = |&i: &Val<usize>| y.load_or_zero(i, i < y.len()) + a * x.load_or_zero(i, i < y.len());
+    let sums = places.iter().map(sum).collect::<Vec<_>>();
+    #[unroll]
+    for (i, sum) in places.into_iter().zip(sums) {
+        if i < y.len() {
+            y[i] = sum;
+        }
     }
 }
 
@@ -44,8 +60,8 @@ pub fn gemv(queue: &Queue, arguments: &GemvArguments) -> Result<Vec<Record>> {
     with_blas_type!(arguments.case.ty, gemv_as(queue, arguments))
 }
 
-pub fn axpy(queue: &Queue, case: &Case) -> Result<Vec<Record>> {
-    with_blas_type!(case.ty, axpy_as(queue, case))
+pub fn axpy(queue: &Queue, arguments: &AxpyArguments) -> Result<Vec<Record>> {
+    with_blas_type!(arguments.case.ty, axpy_as(queue, arguments))
 }
 
 /// Completes the record of a routine that moves `passes` times the bytes of `data`.
@@ -56,11 +72,17 @@ fn beside_copy<T: Sample>(
     data: &Buffer<T>,
     passes: u32,
 ) -> Result<Vec<Record>> {
-    record.work = Work::Bytes(passes as usize * data.len() * size_of::<T>());
+    let bytes = data.len() * size_of::<T>();
+    record.work = Work::Bytes(passes as usize * bytes);
     if !case.no_peer {
         let mut copy = queue.zeros::<T>(data.len())?;
-        let read_and_write = timing::repeated(queue, |queue| queue.copy(data, &mut copy))?;
+        let read_and_write =
+            timing::repeating(queue, |queue| queue.copy(data, &mut copy)).median()?;
         record.peers.push(("copy", read_and_write * passes / 2));
+        // A backend's own copy may be far from the card's bandwidth.
+        let raw = cuda::copy(queue.device().info(), Direction::OnDevice, bytes);
+        record.add_peer("cuMemcpyAsync", raw.map(|time| time.map(|time| time * passes / 2)));
+        record.peers.sort_by_key(|&(_, time)| time);
     }
     Ok(vec![record])
 }
@@ -75,9 +97,10 @@ fn reduce_as<T: Sample + BlasScalar>(queue: &Queue, case: &Case) -> Result<Vec<R
     let shape = case.vector_shape()?;
     let data = random::<T>(length::<T>(queue.device(), &[shape.n])?, 1);
     let (x, mut sum) = (queue.upload(&data)?, queue.zeros::<T>(1)?);
-    let time = timing::repeated(queue, |queue| {
+    let time = timing::repeating(queue, |queue| {
         linalg::reduce(queue, &x, T::from_f64(0.0), |x| x, |a, b| a + b, &mut sum)
-    })?;
+    })
+    .median()?;
     let sum_of = |part: &[T]| part.iter().map(|x| x.widen()).sum::<Complex<f64>>();
     let expected: Complex<f64> = data.chunks(shape.n.isqrt()).map(sum_of).sum();
     let error =
@@ -100,7 +123,8 @@ fn gemv_as<T: Sample + BlasScalar>(
         Transpose::T => Matrix::new(&stored, n, m, Layout::ColumnMajor)?.t(),
     };
     let [one, zero] = [1.0, 0.0].map(T::from_f64);
-    let time = timing::repeated(queue, |queue| linalg::gemv(queue, one, a, &x, zero, &mut y))?;
+    let time =
+        timing::repeating(queue, |queue| linalg::gemv(queue, one, a, &x, zero, &mut y)).median()?;
 
     let (y, [down, across]) = (y.to_vec()?, a.strides());
     let entry = |i: usize| {
@@ -118,19 +142,29 @@ fn gemv_as<T: Sample + BlasScalar>(
     beside_copy(queue, case, record, &stored, 1)
 }
 
-fn axpy_as<T: Sample + BlasScalar>(queue: &Queue, case: &Case) -> Result<Vec<Record>> {
+fn axpy_as<T: Sample + BlasScalar>(
+    queue: &Queue,
+    arguments: &AxpyArguments,
+) -> Result<Vec<Record>> {
+    let (case, per_item) = (&arguments.case, usize::from(arguments.per_item));
     let (shape, a) = (case.vector_shape()?, T::from_f64(0.5));
     let len = length::<T>(queue.device(), &[shape.n])?;
     let (xs, ys) = (random::<T>(len, 1), random::<T>(len, 2));
     let (x, mut y) = (queue.upload(&xs)?, queue.upload(&ys)?);
-    scaled_add(queue, len, a, &x, &mut y)?;
+    let add = |y: &mut Buffer<T>, queue: &Queue| {
+        scaled_add(queue, len.div_ceil(per_item), per_item, a, &x, y)
+    };
+    add(&mut y, queue)?;
     let once = y.to_vec()?;
-    let time = timing::repeated(queue, |queue| scaled_add(queue, len, a, &x, &mut y))?;
+    let time = timing::repeating(queue, |queue| add(&mut y, queue)).median()?;
 
     let pair = |i: usize| (once[i], ys[i].widen() + a.widen() * xs[i].widen());
     let (actual, expected): (Vec<T>, Vec<Complex<f64>>) = spread(0..len).map(pair).unzip();
     let error = frobenius_error(&actual, &expected);
-    let record =
-        Record { tolerance: T::EPSILON, ..Record::new("axpy", case.ty, shape, time, error) };
+    let record = Record {
+        variant: format!("{per_item} an item"),
+        tolerance: T::EPSILON,
+        ..Record::new("axpy", case.ty, shape, time, error)
+    };
     beside_copy(queue, case, record, &x, 3)
 }

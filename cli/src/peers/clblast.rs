@@ -6,8 +6,8 @@ use compat::DeviceInfo;
 use compat::testing::Sample;
 
 use super::opencl::Session;
-use super::{Defer, Outcome, Product, Raw, call, functions, open};
-use crate::bench::{Shape, Timer, Type};
+use super::{Defer, Outcome, Product, Race, Raw, call, functions, open};
+use crate::bench::{Shape, Type};
 
 const COLUMN_MAJOR: i32 = 102;
 const PLAIN: i32 = 111;
@@ -25,7 +25,7 @@ functions!(Clblast {
     CLBlastClearCache() -> i32;
 });
 
-pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>) -> Outcome<T> {
+pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>, race: Race<'_>) -> Outcome<T> {
     let Shape { m, n, k, batch } = product.shape;
     if batch > 1 || !matches!(product.ty, Type::F32 | Type::F64) {
         return Ok(None);
@@ -75,7 +75,7 @@ pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>) -> Outcome<T> {
             Type::F32 => multiply!(CLBlastSgemm),
             _ => multiply!(CLBlastDgemm),
         };
-        let time = (|calls| session.time(|| (0..calls).try_for_each(multiply))).median()?;
+        let time = race(&mut |calls| session.time(|| (0..calls).try_for_each(multiply)))?;
         Ok(Some((time, session.download(c, m * n)?)))
     }
 }

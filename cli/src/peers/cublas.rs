@@ -6,8 +6,8 @@ use compat::DeviceInfo;
 use compat::testing::Sample;
 
 use super::cuda::{Session, open_toolkit};
-use super::{Defer, In, Outcome, Product, Raw, call, functions, ints};
-use crate::bench::{Shape, Timer, Type};
+use super::{Defer, In, Outcome, Product, Race, Raw, call, functions, ints};
+use crate::bench::{Shape, Type};
 
 const COMPUTE_32F: i32 = 68;
 const COMPUTE_64F: i32 = 70;
@@ -40,7 +40,7 @@ fn codes(ty: Type) -> (i32, i32) {
     }
 }
 
-pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>) -> Outcome<T> {
+pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>, race: Race<'_>) -> Outcome<T> {
     let Some(session) = Session::open(info)? else { return Ok(None) };
     let Some(library) = open_toolkit("cublas", [13, 12]) else { return Ok(None) };
     let cublas = Cublas::load(library, "")?;
@@ -74,7 +74,7 @@ pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>) -> Outcome<T> {
                 batch, compute, DEFAULT_ALGORITHM
             )),
         };
-        let time = (|calls| session.time(|| (0..calls).try_for_each(multiply))).median()?;
+        let time = race(&mut |calls| session.time(|| (0..calls).try_for_each(multiply)))?;
         Ok(Some((time, session.download(c, len)?)))
     }
 }

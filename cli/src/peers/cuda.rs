@@ -56,6 +56,7 @@ functions!(Driver {
 /// A stream on a card's primary context, and the memory allocated through it.
 pub(super) struct Session {
     driver: Driver,
+    context: Raw,
     pub stream: Raw,
     allocations: RefCell<Vec<Raw>>,
 }
@@ -84,7 +85,7 @@ impl Session {
             call!(driver, cuCtxSetCurrent(context))?;
             call!(driver, cuStreamCreate(&mut stream, STREAM_NON_BLOCKING))?;
         }
-        Ok(Some(Self { driver, stream, allocations: RefCell::default() }))
+        Ok(Some(Self { driver, context, stream, allocations: RefCell::default() }))
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Raw> {
@@ -130,6 +131,7 @@ impl Session {
         let (driver, mut start, mut end, mut ms) = (&self.driver, null_mut(), null_mut(), 0.0);
         // SAFETY: each pointer is to a live variable, and the events are destroyed last.
         unsafe {
+            call!(driver, cuCtxSetCurrent(self.context))?;
             call!(driver, cuEventCreate(&mut start, 0))?;
             call!(driver, cuEventCreate(&mut end, 0))?;
             let _events =

@@ -24,6 +24,9 @@ type In = *const c_void;
 /// A peer's median time, and the result to check it by.
 pub type Outcome<T> = Result<Option<(Duration, Vec<T>)>>;
 
+/// Times a peer by turns with our own routine, and gives the peer's median.
+pub type Race<'a> = &'a mut dyn FnMut(&mut dyn Timer) -> Result<Duration>;
+
 /// A batch of products of packed, column-major matrices, with alpha = 1 and beta = 0.
 pub struct Product<T> {
     pub ty: Type,

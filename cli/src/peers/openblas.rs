@@ -53,6 +53,7 @@ fn raw<T>(array: &mut [T]) -> Raw {
     array.as_mut_ptr().cast()
 }
 
+/// It runs alone, not by turns: its threads spin on after a call, and would slow ours.
 pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>) -> Outcome<T> {
     let Some((library, letter)) = library(info, product.ty) else { return Ok(None) };
     let gemm = Lapack::load(library, &letter)?.Xgemm_;
