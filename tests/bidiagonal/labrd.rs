@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use compat::linalg::{self, BidiagonalOptions};
-use compat::testing::{HostMatrix, Panel, assert_close, labrd_matrix, reference_labrd};
+use compat::testing::{HostMatrix, Panel, Sample, assert_close, labrd_matrix, reference_labrd};
 use compat::{Device, Error, Layout, MatrixMut, Queue, Result};
 
 use crate::common::{Suite, assert_error};
@@ -31,7 +31,9 @@ pub fn register(suite: &mut Suite) {
     suite.case("labrd::workspace", workspace);
     for_each_type!(|T, name| {
         let problems = Arc::new(LazyLock::new(suite_problems::<T>));
-        for (memory, kind) in Memory::ALL {
+        // The kind of memory does not depend on the type, and complex cases are slow on a CPU.
+        let kinds = if T::IS_COMPLEX { 1 } else { 2 };
+        for (memory, kind) in Memory::ALL.into_iter().take(kinds) {
             let problems = problems.clone();
             let body =
                 move |queue: &Queue| problems.iter().try_for_each(|p| p.check(queue, memory));

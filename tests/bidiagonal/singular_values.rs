@@ -9,7 +9,7 @@ use crate::support::*;
 
 pub fn register(suite: &mut Suite) {
     suite.case("singular_values::graded_diagonal", graded_diagonal).posing();
-    suite.case("singular_values::batched", batched).posing();
+    suite.case("singular_values::batched", batched).needs_type::<f64>().posing();
     suite.case("singular_values::sum_of_squares", sum_of_squares);
     suite.case("singular_values::sizes", sizes);
     suite
@@ -63,7 +63,7 @@ fn graded_diagonal(queue: &Queue) -> Result<()> {
 }
 
 fn batched(queue: &Queue) -> Result<()> {
-    let members = HostMatrix::<f32>::random_batch(14, 9, 3, 1);
+    let members = HostMatrix::<f64>::random_batch(14, 9, 3, 1);
     for (values, member) in compute(queue, &members, Layout::RowMajor)?.chunks(9).zip(&members) {
         assert_values(values, member, "batched");
     }

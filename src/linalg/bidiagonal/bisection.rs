@@ -95,15 +95,15 @@ fn bisect<R: Float>(
         512 * info.compute_units.unwrap_or(1) / values.len()
     };
     let bits = (spare.min(group_size) + 1).ilog2().clamp(1, MAX_BITS);
-    let probes = (1 << bits) - 1;
 
     normalise(queue, NdRange::groups(batch, group_size), count, d, e, scales)?;
     queue.zero(&mut values)?;
     // The values are below 2, so their top two bits are clear.
-    let rounds = (8 * size_of::<R>() as u32 - 2).div_ceil(bits);
-    let range = NdRange::groups([count.div_ceil(group_size / probes), batch], [group_size, 1]);
-    for round in (0..rounds).rev() {
-        refine(queue, range, count, probes, round * bits, d, e, scales, &mut values)?;
+    let unknown = 8 * size_of::<R>() as u32 - 2;
+    for shift in (0..unknown).step_by(bits as usize).rev() {
+        let probes = (1 << bits.min(unknown - shift)) - 1;
+        let range = NdRange::groups([count.div_ceil(group_size / probes), batch], [group_size, 1]);
+        refine(queue, range, count, probes, shift, d, e, scales, &mut values)?;
     }
     Ok(())
 }
@@ -163,7 +163,7 @@ fn refine<R: Float>(
     let step = |multiple: Val<usize>| multiple.cast::<R::Bits>() << shift;
 
     let known = values.load_or_zero(place, exists).to_bits();
-    let x = Val::<R>::from_bits((known + step(probe + 1)).min(R::lit(2.0).to_bits()));
+    let x = Val::<R>::from_bits(known + step(probe + 1));
     // Keeping pivots away from zero keeps their quotients finite.
     let tiny = R::lit(R::MIN_POSITIVE);
     let mut pivot = -x;

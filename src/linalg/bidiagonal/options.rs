@@ -27,7 +27,7 @@ impl BidiagonalOptions {
     }
 
     /// The longest contiguous column or row that is kept in registers between its two uses. It is
-    /// cut to what fits. With 0, every line is read twice and no transposed copy is made for speed.
+    /// cut to what fits. With 0, every line is read twice.
     #[must_use]
     pub fn resident_rows(self, rows: usize) -> Self {
         Self { resident_rows: Some(rows), ..self }

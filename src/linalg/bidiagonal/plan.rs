@@ -72,11 +72,7 @@ impl Plan {
         check_arithmetic::<T>(device)?;
 
         let row_major = a.layout() == Layout::RowMajor;
-        let (len, lines) = if row_major { (n, m) } else { (m, n) };
-        // A transposed copy pays if the lines stay too long for the chip for much of the reduction.
-        let too_long =
-            lines <= tuning.resident_rows && len.saturating_sub(lines / 4) > tuning.resident_rows;
-        let turns = too_long || len > tuning.streamed_rows().max(lines);
+        let turns = if row_major { tuning.turns(n, m) } else { tuning.turns(m, n) };
         let in_one_launch = goal == Goal::Whole && tuning.room(m.max(n), m.min(n)).is_some();
         let transposed = if in_one_launch { m < n } else { row_major != turns };
 

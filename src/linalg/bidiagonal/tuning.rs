@@ -4,7 +4,7 @@ use super::BidiagonalOptions;
 use super::finish::FinishTile;
 use super::sweep::SweepTile;
 use super::unblocked::Room;
-use crate::{DeviceInfo, DeviceKind, Result};
+use crate::{Aspect, DeviceInfo, DeviceKind, Result};
 
 /// The compute units assumed of a device that does not tell.
 const DEFAULT_UNITS: usize = 32;
@@ -24,7 +24,7 @@ pub(super) struct Tuning {
     pub group_size: usize,
     pub block_size: usize,
     /// The longest column that stays in registers.
-    pub resident_rows: usize,
+    resident_rows: usize,
     is_cpu: bool,
     element_bytes: usize,
     /// The compute units for each member of the batch.
@@ -46,12 +46,15 @@ impl Tuning {
         let (is_cpu, element_bytes) = (info.kind == DeviceKind::Cpu, size_of::<T>());
         let shared_elements = info.local_memory_bytes / element_bytes;
         let widest = power_of_two_below(info.max_work_group_size.min(shared_elements / 8));
-        let group_size = widest.min(if is_cpu { 256 } else { 512 });
+        // A CPU that runs whole operations at a time likes them long. One that compiles kernels pays
+        // for every work-item at every barrier.
+        let cpu_group_size = if info.has(Aspect::TileProduct) { 256 } else { 64 };
+        let group_size = widest.min(if is_cpu { cpu_group_size } else { 512 });
         let fitting_rows = group_size * TILE_BYTES / element_bytes;
         let sub_groups = group_size.div_ceil(info.sub_group_size());
 
         let largest_room = if is_cpu {
-            Room { elements: 65 * 64, lanes: 64, slices: 4 }
+            Room { elements: 65 * 64, lanes: 64, slices: cpu_group_size / 64 }
         } else {
             Room { elements: usize::MAX, lanes: 96, slices: 8 }
         };
@@ -81,9 +84,14 @@ impl Tuning {
         })
     }
 
-    /// The longest column that can be read twice without meeting the device's limit on loops.
-    pub fn streamed_rows(&self) -> usize {
-        self.iterations.saturating_mul(self.group_size / 2)
+    /// Whether a matrix of `lines` contiguous lines of `len` is better swept in a transposed copy.
+    pub fn turns(&self, len: usize, lines: usize) -> bool {
+        let (resident, streamed) = (self.resident_rows, self.iterations.saturating_mul(self.group_size / 2));
+        // The lines would be read twice for much of the reduction, and the others fit the chip.
+        let too_long = lines <= resident && len.saturating_sub(lines / 4) > resident;
+        // Most work-items would be idle, and a CPU has no use for many blocks of columns.
+        let too_short = self.is_cpu && len < self.group_size / 2 && (4 * self.group_size..=streamed).contains(&lines);
+        too_long || too_short || len > streamed.max(lines)
     }
 
     /// The tile and the work-groups of a sweep over this much of the matrix.
