@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::context::Context;
-use super::memory::USAGE;
-use super::program::{BindGroups, Pipeline};
+use super::copy::Copiers;
+use super::memory::{PinnedBuffers, USAGE};
+use super::program::BindGroups;
 use super::readback::Readbacks;
 use super::stream::Stream;
 use super::{Memory, Program, Queue, vulkan};
@@ -23,7 +23,8 @@ pub struct Shared {
     pub stream: Mutex<Stream>,
     pub readbacks: Readbacks,
     pub bind_groups: BindGroups,
-    pub byte_copy: OnceCell<Pipeline>,
+    pub copiers: Copiers,
+    pub pinned: PinnedBuffers,
 }
 
 impl Device {
@@ -40,7 +41,8 @@ impl Device {
             stream: Mutex::default(),
             readbacks: Readbacks::default(),
             bind_groups: BindGroups::default(),
-            byte_copy: OnceCell::new(),
+            copiers: Copiers::default(),
+            pinned: PinnedBuffers::default(),
         })))
     }
 
@@ -67,7 +69,7 @@ impl Device {
         let memory = Memory::of_buffer(&self.0, buffer);
         // Binding it finds a buffer of another device now, before it can spoil a batch.
         let bound = [memory.bound()?; 2];
-        self.0.bind_groups.get(context, self.0.byte_copy()?, &bound).map_err(|error| {
+        self.0.bind_groups.get(context, self.0.byte_copier()?, &bound).map_err(|error| {
             Error::InvalidArgument(format!("the wgpu buffer cannot be used here: {error}"))
         })?;
         Ok(memory)
@@ -83,11 +85,13 @@ impl DeviceApi for Device {
         let context = &self.0.context;
         let memory = match kind {
             MemoryKind::Device | MemoryKind::Status => Memory::on_device(&self.0, bytes)?,
-            MemoryKind::Pinned => Memory::on_host(bytes).ok_or_else(|| Error::OutOfMemory {
-                bytes: bytes as u64,
-                device: context.name(),
-                reason: "the host has too little memory left".into(),
-            })?,
+            MemoryKind::Pinned => {
+                Memory::on_host(&self.0, bytes).ok_or_else(|| Error::OutOfMemory {
+                    bytes: bytes as u64,
+                    device: context.name(),
+                    reason: "the host has too little memory left".into(),
+                })?
+            }
             MemoryKind::Managed => {
                 let what = "managed memory".into();
                 return Err(Error::Unsupported { device: context.name(), what });

@@ -1,13 +1,16 @@
-//! Allocations: wgpu buffers, and host memory that stands in for pinned memory.
+//! Allocations: wgpu buffers, and pinned or plain host memory.
 
 use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use wgpu::BufferUsages;
 
 use super::device::Shared;
+use super::vulkan::Pinned;
 use crate::backend::MemoryApi;
 use crate::backends::{AnyMemory, Variant};
 use crate::{Error, Result};
@@ -21,11 +24,15 @@ const RENDER_USAGE: BufferUsages = BufferUsages::VERTEX
     .union(BufferUsages::UNIFORM)
     .union(BufferUsages::INDIRECT);
 
+/// Smaller blocks gain nothing from being pinned, and a driver allows few allocations of its own.
+const MIN_PINNED_BYTES: usize = 256 << 10;
+
 pub struct Memory(Place);
 
 enum Place {
     Device(Bound),
-    /// wgpu copies only through its own staging buffers, so nothing is gained by locking pages.
+    Pinned(PinnedBlock),
+    /// Stands in for pinned memory, and is copied through staging buffers like any other.
     Host(HostBlock),
 }
 
@@ -35,6 +42,25 @@ pub struct Bound {
     pub id: u64,
     pub buffer: wgpu::Buffer,
     owner: Weak<Shared>,
+}
+
+struct PinnedBlock {
+    memory: Pinned,
+    owner: Weak<Shared>,
+}
+
+/// The buffers over a device's pinned blocks, by their address on the host.
+#[derive(Default)]
+pub struct PinnedBuffers(Mutex<BTreeMap<usize, wgpu::Buffer>>);
+
+impl PinnedBuffers {
+    /// The buffer that holds these bytes of the host, and their offset in it.
+    pub fn find(&self, start: *const u8, bytes: usize) -> Option<(wgpu::Buffer, usize)> {
+        let buffers = self.0.lock();
+        let (base, buffer) = buffers.range(..=start.addr()).next_back()?;
+        let offset = start.addr() - base;
+        ((offset + bytes) as u64 <= buffer.size()).then(|| (buffer.clone(), offset))
+    }
 }
 
 struct HostBlock(NonNull<u8>, Layout);
@@ -59,7 +85,15 @@ impl Memory {
         Ok(Self::of_buffer(owner, buffer))
     }
 
-    pub(super) fn on_host(bytes: usize) -> Option<Self> {
+    pub(super) fn on_host(owner: &Arc<Shared>, bytes: usize) -> Option<Self> {
+        let context = &owner.context;
+        if (MIN_PINNED_BYTES as u64..=context.limits.max_buffer_size).contains(&(bytes as u64))
+            && let Ok(Some((memory, buffer))) =
+                context.scoped(|| Pinned::new(&context.device, bytes as u64))
+        {
+            owner.pinned.0.lock().insert(memory.start().addr().get(), buffer);
+            return Some(Self(Place::Pinned(PinnedBlock { memory, owner: Arc::downgrade(owner) })));
+        }
         let layout = Layout::from_size_align(bytes.max(1), 16).ok()?;
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
@@ -73,7 +107,7 @@ impl Memory {
     pub(super) fn bound(&self) -> Result<&Bound> {
         match &self.0 {
             Place::Device(bound) => Ok(bound),
-            Place::Host(_) => Err(Error::InvalidArgument("pinned memory is not a buffer".into())),
+            _ => Err(Error::InvalidArgument("pinned memory is not a buffer".into())),
         }
     }
 }
@@ -88,6 +122,7 @@ impl MemoryApi for Memory {
     fn host_pointer(&self) -> Option<*mut u8> {
         match &self.0 {
             Place::Device(_) => None,
+            Place::Pinned(block) => Some(block.memory.start().as_ptr()),
             Place::Host(block) => Some(block.0.as_ptr()),
         }
     }
@@ -98,6 +133,14 @@ impl Drop for Bound {
     fn drop(&mut self) {
         if let Some(owner) = self.owner.upgrade() {
             owner.bind_groups.forget(self.id);
+        }
+    }
+}
+
+impl Drop for PinnedBlock {
+    fn drop(&mut self) {
+        if let Some(owner) = self.owner.upgrade() {
+            owner.pinned.0.lock().remove(&self.memory.start().addr().get());
         }
     }
 }

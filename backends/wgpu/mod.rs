@@ -3,8 +3,8 @@
 //! A wgpu device has one native queue, so all of this backend's queues record into one stream of
 //! batches (`stream.rs`) and work runs in the order of the calls.
 
-mod bytes;
 mod context;
+mod copy;
 mod device;
 mod info;
 mod marker;

@@ -6,17 +6,20 @@ use std::sync::Arc;
 use once_cell::sync::OnceCell;
 use smallvec::SmallVec;
 
-use super::bytes::Rows;
+use super::copy::{Rows, VECTOR_BYTES};
 use super::device::Shared;
 use super::memory::Bound;
 use super::readback::Destination;
 use super::{Marker, Memory, Program};
-use crate::Result;
 use crate::backend::{Launch, MarkerApi, PitchedCopy, QueueApi, Span};
 use crate::backends::{AnyMarker, AnyProgram, Variant};
+use crate::{DeviceKind, Result};
 
 /// Transfers go in pieces of this size, so that the host copies one while the device moves another.
 const PIECE_BYTES: usize = 8 << 20;
+
+/// From this size on, a GPU copies and clears faster by a kernel.
+const KERNEL_COPY_BYTES: usize = 1 << 20;
 
 pub struct Queue {
     shared: Arc<Shared>,
@@ -47,16 +50,22 @@ impl Queue {
             return Ok(());
         }
         let shared = &*self.shared;
-        let (pipeline, scratch) = (shared.byte_copy()?, self.scratch()?);
-        let mut stream = shared.stream.lock();
-        stream.write(shared, &scratch.buffer, 0..4, fill)?;
+        let scratch =
+            self.scratch.get_or_try_init(|| Memory::on_device(&self.shared, 16))?.bound()?;
+        shared.stream.lock().write(shared, &scratch.buffer, 0..4, fill)?;
         let from = Rows { bound: scratch, offset: 0, pitch: 0 };
-        let to = Rows { bound: to, offset: range.start, pitch: 0 };
-        stream.copy_bytes(shared, pipeline, from, to, range.len(), 1)
+        shared.copy_bytes(from, Rows { bound: to, offset: range.start, pitch: 0 }, range.len(), 1)
     }
 
-    fn scratch(&self) -> Result<&Bound> {
-        self.scratch.get_or_try_init(|| Memory::on_device(&self.shared, 16))?.bound()
+    /// The pinned buffer and the offset in it that a transfer of `span` can use directly.
+    fn pinned(&self, span: Span<'_>, host: *const u8) -> Option<(wgpu::Buffer, u64)> {
+        let (buffer, offset) = self.shared.pinned.find(host, span.bytes)?;
+        (offset | span.offset | span.bytes).is_multiple_of(4).then_some((buffer, offset as u64))
+    }
+
+    /// Whether a kernel moves these bytes faster than wgpu's own transfers do.
+    fn prefers_kernel(&self, bytes: usize) -> bool {
+        bytes >= KERNEL_COPY_BYTES && self.shared.context.info.kind == DeviceKind::Gpu
     }
 }
 
@@ -77,6 +86,12 @@ impl QueueApi for Queue {
 
     unsafe fn write(&mut self, to: Span<'_>, from: *const u8) -> Result<()> {
         let bound = Bound::of(to.memory)?;
+        if let Some((pinned, start)) = self.pinned(to, from) {
+            let (offset, bytes) = (to.offset as u64, to.bytes as u64);
+            return self.shared.stream.lock().encode(&self.shared, |encoder| {
+                encoder.copy_buffer_to_buffer(&pinned, start, &bound.buffer, offset, bytes);
+            });
+        }
         let copy_out = |range: &Range<usize>, into: *mut u8| {
             // SAFETY: the range is inside the span, whose bytes the caller has at `from`, and each
             // use below gives room for it. The copy is untyped, so padding is allowed.
@@ -95,6 +110,17 @@ impl QueueApi for Queue {
         let shared = &*self.shared;
         let buffer = &Bound::of(from.memory)?.buffer;
         let mut stream = shared.stream.lock();
+        // A staged read ends on the host, so a direct one could overtake it.
+        if let Some((pinned, start)) = self.pinned(from, to).filter(|_| !stream.is_reading(shared))
+        {
+            return stream.encode(shared, |encoder| {
+                let (offset, bytes) = (from.offset as u64, from.bytes as u64);
+                encoder.copy_buffer_to_buffer(buffer, offset, &pinned, start, bytes);
+                let to_host =
+                    wgpu::BufferTransition { buffer: &pinned, state: wgpu::BufferUses::MAP_READ };
+                encoder.transition_resources([to_host].into_iter(), [].into_iter());
+            });
+        }
         let read = pieces(0..from.bytes).try_for_each(|piece| {
             let to = Destination::Host(to.wrapping_add(piece.start));
             stream.read(shared, buffer, from.offset + piece.start, piece.len(), to)?;
@@ -114,21 +140,31 @@ impl QueueApi for Queue {
             (width_bytes, rows) = (width_bytes * rows, 1);
         }
         let (source, target) = (Bound::of(from.memory)?, Bound::of(to.memory)?);
-        let in_words = (from.offset | to.offset | width_bytes).is_multiple_of(4);
-        if rows == 1 && in_words && source.buffer != target.buffer {
-            let [start, offset, bytes] = [from.offset, to.offset, width_bytes].map(|n| n as u64);
-            return self.shared.stream.lock().encode(&self.shared, |encoder| {
-                encoder.copy_buffer_to_buffer(&source.buffer, start, &target.buffer, offset, bytes);
-            });
-        }
+        let pitches = if rows == 1 { 0 } else { from.pitch | to.pitch };
+        let sizes = from.offset | to.offset | width_bytes | pitches;
+        let native = rows == 1 && sizes.is_multiple_of(4) && source.buffer != target.buffer;
         let from = Rows { bound: source, offset: from.offset, pitch: from.pitch };
         let to = Rows { bound: target, offset: to.offset, pitch: to.pitch };
-        let pipeline = self.shared.byte_copy()?;
-        self.shared.stream.lock().copy_bytes(&self.shared, pipeline, from, to, width_bytes, rows)
+        if sizes.is_multiple_of(VECTOR_BYTES) && (!native || self.prefers_kernel(width_bytes)) {
+            self.shared.copy_vectors(Some(from), to, width_bytes, rows)
+        } else if native {
+            let [start, offset, bytes] = [from.offset, to.offset, width_bytes].map(|n| n as u64);
+            self.shared.stream.lock().encode(&self.shared, |encoder| {
+                encoder.copy_buffer_to_buffer(&source.buffer, start, &target.buffer, offset, bytes);
+            })
+        } else {
+            self.shared.copy_bytes(from, to, width_bytes, rows)
+        }
     }
 
     unsafe fn zero(&mut self, span: Span<'_>) -> Result<()> {
         let bound = Bound::of(span.memory)?;
+        if (span.offset | span.bytes).is_multiple_of(VECTOR_BYTES)
+            && self.prefers_kernel(span.bytes)
+        {
+            let to = Rows { bound, offset: span.offset, pitch: 0 };
+            return self.shared.copy_vectors(None, to, span.bytes, 1);
+        }
         let [head, words, tail] = split(span);
         if !words.is_empty() {
             self.shared.stream.lock().encode(&self.shared, |encoder| {

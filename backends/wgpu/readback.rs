@@ -58,6 +58,10 @@ impl Readbacks {
         reused.map_or_else(|| context.create_buffer(bytes, usage), Ok)
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.copying.try_lock().is_some_and(|_| self.pending.lock().is_empty())
+    }
+
     /// Takes over the readbacks of a batch that has just been submitted.
     pub fn expect(
         &self,

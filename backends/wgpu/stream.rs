@@ -154,6 +154,11 @@ impl Stream {
         Ok(())
     }
 
+    /// Whether an earlier `read` may still write to the host.
+    pub fn is_reading(&self, shared: &Shared) -> bool {
+        !(self.batch.readbacks.is_empty() && shared.readbacks.is_idle())
+    }
+
     /// Records the device's clock, which will be this entry of the outcome's timestamps.
     pub fn timestamp(&mut self, shared: &Shared) -> Result<(Arc<Outcome>, usize)> {
         let context = &shared.context;

@@ -1,11 +1,13 @@
-//! What Vulkan offers and wgpu does not pass on: facts about the adapter, and exact floats.
+//! What Vulkan offers and wgpu does not pass on: facts, pinned memory and exact floats.
 
+mod pinned;
 mod spirv;
 
 use ash::{amd, ext, nv, vk};
 use wgpu::Features;
 use wgpu::hal::vulkan;
 
+pub use self::pinned::Pinned;
 use crate::{DeviceInfo, MemoryInfo};
 
 /// Runs a query on the adapter, if it is Vulkan's and at version 1.2 or later.
