@@ -106,13 +106,12 @@ impl Memory {
         self.context.bind_to_thread()?;
         // SAFETY: each allocation goes back once, to the function that matches its source, and the
         // runtime drops memory only when no work uses it.
-        match self.owner {
-            Owner::Device | Owner::Managed { .. } => {
-                unsafe { sys::cuMemFree_v2(self.pointer) }.result()
+        unsafe {
+            match self.owner {
+                Owner::Device | Owner::Managed { .. } => sys::cuMemFree_v2(self.pointer).result(),
+                Owner::Host(host) => sys::cuMemFreeHost(host).result(),
+                Owner::Foreign { .. } => Ok(()),
             }
-            // SAFETY: as above.
-            Owner::Host(host) => unsafe { sys::cuMemFreeHost(host) }.result(),
-            Owner::Foreign { .. } => Ok(()),
         }
     }
 }

@@ -150,12 +150,11 @@ impl Nvrtc {
     }
 
     fn check(&self, status: c_int) -> Result<(), String> {
-        match status {
-            0 => Ok(()),
-            // SAFETY: NVRTC returns a static string for every status, unknown ones included.
-            _ => {
-                Err(unsafe { CStr::from_ptr((self.error_string)(status)) }.to_string_lossy().into())
-            }
+        if status == 0 {
+            return Ok(());
         }
+        // SAFETY: NVRTC returns a static string for every status, unknown ones included.
+        let text = unsafe { CStr::from_ptr((self.error_string)(status)) };
+        Err(text.to_string_lossy().into())
     }
 }
