@@ -23,16 +23,9 @@ pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
             vec![],
             vec![at(barrier)],
         ),
-        BulkOp::Arrive { barrier, peer: None } => {
+        BulkOp::Arrive(barrier) => {
             ("mbarrier.arrive.shared::cta.b64 _, [%0];".into(), vec![], vec![at(barrier)])
         }
-        BulkOp::Arrive { barrier, peer: Some(peer) } => (
-            "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1; \
-             mbarrier.arrive.shared::cluster.b64 _, [remote]; }"
-                .into(),
-            vec![],
-            vec![at(barrier), word(peer)],
-        ),
         BulkOp::WaitPhase { barrier, parity } => (
             "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; \
              @!done bra AGAIN; }"
@@ -40,17 +33,13 @@ pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
             vec![],
             vec![at(barrier), word(parity)],
         ),
-        BulkOp::Load { map: number, origin: [x, y, z], to, barrier, broadcast } => {
-            let mut inputs = vec![at(to), map(number), word(x), word(y), word(z), at(barrier)];
-            let everyone = (1u32 << printer.kernel.cluster_size.unwrap_or(1)) - 1;
-            inputs.extend(broadcast.then(|| ("h", format!("(u16){everyone}"))));
-            let (form, mask) = if *broadcast { (".multicast::cluster", ", %6") } else { ("", "") };
-            let template = format!(
-                "cp.async.bulk.tensor.3d.shared::cluster.global.tile.mbarrier::complete_tx::bytes{form} \
-                 [%0], [%1, {{%2, %3, %4}}], [%5]{mask};"
-            );
-            (template, vec![], inputs)
-        }
+        BulkOp::Load { map: number, origin: [x, y, z], to, barrier } => (
+            "cp.async.bulk.tensor.3d.shared::cluster.global.tile.mbarrier::complete_tx::bytes \
+             [%0], [%1, {%2, %3, %4}], [%5];"
+                .into(),
+            vec![],
+            vec![at(to), map(number), word(x), word(y), word(z), at(barrier)],
+        ),
         BulkOp::Store { map: number, origin: [x, y, z], from } => (
             "cp.async.bulk.tensor.3d.global.shared::cta.tile.bulk_group [%0, {%1, %2, %3}], [%4]; \
              cp.async.bulk.commit_group;"
@@ -62,12 +51,6 @@ pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
             (format!("cp.async.bulk.wait_group.read {pending};"), vec![], vec![])
         }
         BulkOp::PublishShared => ("fence.proxy.async.shared::cta;".into(), vec![], vec![]),
-        BulkOp::ClusterBarrier => (
-            "fence.mbarrier_init.release.cluster; barrier.cluster.arrive; barrier.cluster.wait;"
-                .into(),
-            vec![],
-            vec![],
-        ),
         BulkOp::SetRegisters { count, grow } => {
             let direction = if *grow { "inc" } else { "dec" };
             (format!("setmaxnreg.{direction}.sync.aligned.u32 {count};"), vec![], vec![])

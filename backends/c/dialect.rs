@@ -131,9 +131,8 @@ impl Target {
         let head = match self.dialect {
             Dialect::Cuda => {
                 let groups = kernel.groups_per_unit.map(|groups| format!(", {groups}"));
-                let cluster = kernel.cluster_size.map(|n| format!(" __cluster_dims__({n}, 1, 1)"));
-                let (groups, cluster) = (groups.unwrap_or_default(), cluster.unwrap_or_default());
-                format!("extern \"C\" __global__ void __launch_bounds__({size}{groups}){cluster}")
+                let groups = groups.unwrap_or_default();
+                format!("extern \"C\" __global__ void __launch_bounds__({size}{groups})")
             }
             Dialect::OpenCl => {
                 format!("__kernel __attribute__((reqd_work_group_size({size}, 1, 1))) void")

@@ -30,6 +30,9 @@ impl Target {
             info.aspects.push(Aspect::AsyncCopy);
             info.matrix_shapes = SHAPES.to_vec();
         }
+        if sm >= 90 {
+            info.matrix_shapes.push(MatrixShape::new(MatrixInput::Exact(F64), F64, [16, 8, 8]));
+        }
     }
 }
 
@@ -61,7 +64,7 @@ impl Layout {
 }
 
 fn register(fragment: Fragment, index: usize) -> String {
-    format!("f{}[{index}]", fragment.0)
+    format!("m{}[{index}]", fragment.0)
 }
 
 impl Printer<'_> {
@@ -71,7 +74,7 @@ impl Printer<'_> {
         }
         for (index, &ty) in self.kernel.fragments.iter().enumerate() {
             let Layout { register, count, .. } = Layout::of(ty);
-            self.line(format!("{} f{index}[{count}];", type_name(register)));
+            self.line(format!("{} m{index}[{count}];", type_name(register)));
         }
     }
 
@@ -178,6 +181,9 @@ impl Printer<'_> {
         // Two instructions make the product, from these registers of the left and the right.
         let narrow = [(0..4, 0..2), (0..4, 2..4)];
         let (form, types, parts) = match shape.input {
+            MatrixInput::Exact(F64) if shape.k == 8 => {
+                ("m16n8k8", "f64.f64.f64.f64", &[(0..4, 0..2)][..])
+            }
             MatrixInput::Exact(F64) if self.target.sm >= Some(90) => {
                 ("m16n8k4", "f64.f64.f64.f64", &[(0..2, 0..1)][..])
             }

@@ -6,7 +6,7 @@
 //!
 //! | Name in the source | Meaning |
 //! |---|---|
-//! | `v0`, `x0`, `f0` | A value, a variable, a fragment's registers |
+//! | `v0`, `x0`, `m0` | A value, a variable, a fragment's registers |
 //! | `b0`, `p0`, `map0` | A buffer, a scalar and a tensor map argument |
 //! | `s0`, `r0` | A shared and a private array |
 

@@ -35,25 +35,43 @@ pub struct SwizzledTile {
 #[derive(Clone, Debug)]
 pub enum BulkOp {
     /// Makes a phase barrier whose phase ends after this many arrivals.
-    InitBarrier { barrier: Address, arrivals: u32 },
+    InitBarrier {
+        barrier: Address,
+        arrivals: u32,
+    },
     /// Arrives, and makes the phase also wait for `bytes` of bulk copies.
-    ArriveExpecting { barrier: Address, bytes: u32 },
-    /// Arrives at the barrier of this work-group, or of the cluster's work-group `peer`.
-    Arrive { barrier: Address, peer: Option<Value> },
+    ArriveExpecting {
+        barrier: Address,
+        bytes: u32,
+    },
+    Arrive(Address),
     /// Waits for the end of the phase whose parity is `parity`.
-    WaitPhase { barrier: Address, parity: Value },
-    /// Starts to copy the box at `origin` (three `U32`), to the whole cluster if `broadcast`.
-    Load { map: u32, origin: [Value; 3], to: Address, barrier: Address, broadcast: bool },
+    WaitPhase {
+        barrier: Address,
+        parity: Value,
+    },
+    /// Starts to copy the box at `origin` (three `U32`) into shared memory.
+    Load {
+        map: u32,
+        origin: [Value; 3],
+        to: Address,
+        barrier: Address,
+    },
     /// Starts to copy a box out of shared memory, as a batch of its own.
-    Store { map: u32, origin: [Value; 3], from: Address },
+    Store {
+        map: u32,
+        origin: [Value; 3],
+        from: Address,
+    },
     /// Waits until at most this many of the work-item's stores are still reading shared memory.
     WaitStores(u32),
     /// Makes the work-item's writes to shared memory visible to the copy engine.
     PublishShared,
-    /// Waits for the whole cluster, and publishes the phase barriers made so far.
-    ClusterBarrier,
     /// Gives each work-item of the warp-group this many registers: more than before if `grow`.
-    SetRegisters { count: u32, grow: bool },
+    SetRegisters {
+        count: u32,
+        grow: bool,
+    },
     /// Orders earlier accesses to the accumulators before the multiplies that follow.
     BeginMultiplies,
     /// Starts a product of 64 rows, `2 * accumulator.len()` columns and 32 bytes of depth. It adds
@@ -68,5 +86,8 @@ pub enum BulkOp {
     /// Closes the current batch of multiplies.
     CommitMultiplies,
     /// Waits until at most `pending` batches are unfinished. `settled` may be read afterwards.
-    WaitMultiplies { pending: u32, settled: Vec<Variable> },
+    WaitMultiplies {
+        pending: u32,
+        settled: Vec<Variable>,
+    },
 }

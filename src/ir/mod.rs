@@ -65,8 +65,6 @@ pub struct Kernel {
     pub sub_group_size: u32,
     /// How many work-groups should fit on a compute unit at once, as a hint to the compiler.
     pub groups_per_unit: Option<u32>,
-    /// Consecutive work-groups that run together and reach each other's shared memory.
-    pub cluster_size: Option<u32>,
     /// The buffer arguments. Each is a whole allocation, and several may be the same one.
     pub buffers: Vec<BufferParam>,
     /// The scalar arguments: `U32`, `I32`, `F32`, `U64`, `I64` or `F64`.

@@ -62,7 +62,7 @@ impl Statement {
             Self::Bulk(
                 BulkOp::InitBarrier { barrier: at, .. }
                 | BulkOp::ArriveExpecting { barrier: at, .. }
-                | BulkOp::Arrive { barrier: at, .. }
+                | BulkOp::Arrive(at)
                 | BulkOp::WaitPhase { barrier: at, .. }
                 | BulkOp::Store { from: at, .. },
             ) => vec![*at],
@@ -84,7 +84,7 @@ impl Statement {
                 BulkOp::WaitPhase { parity: value, .. }
                 | BulkOp::Multiply { accumulate: value, .. },
             ) => operands.push(*value),
-            Self::Load { guard: value, .. } | Self::Bulk(BulkOp::Arrive { peer: value, .. }) => {
+            Self::Load { guard: value, .. } => {
                 operands.extend(value);
             }
             Self::Store { values, guard, .. } => operands.extend(values.iter().chain(guard)),

@@ -24,11 +24,6 @@ fn word(value: Val<usize>) -> ir::Value {
     with(|tracer| tracer.value(word))
 }
 
-/// Makes each `size` consecutive work-groups of the launch a cluster.
-pub fn form_clusters(size: usize) {
-    with(|tracer| tracer.kernel.cluster_size = Some(size as u32));
-}
-
 /// A shared array that boxes can be copied to and from.
 pub fn boxes<T: Value>(len: usize) -> Shared<T> {
     Shared::aligned(len, BOX_ALIGN_BYTES)
@@ -80,8 +75,8 @@ impl PhaseBarriers {
         emit(BulkOp::ArriveExpecting { barrier: self.0.address(stage), bytes: bytes as u32 });
     }
 
-    pub fn arrive(&self, stage: Val<usize>, peer: Option<Val<usize>>) {
-        emit(BulkOp::Arrive { barrier: self.0.address(stage), peer: peer.map(word) });
+    pub fn arrive(&self, stage: Val<usize>) {
+        emit(BulkOp::Arrive(self.0.address(stage)));
     }
 
     pub fn wait(&self, stage: Val<usize>, parity: Val<usize>) {
@@ -95,10 +90,9 @@ impl PhaseBarriers {
         map: Const<u32>,
         origin: [Val<usize>; 3],
         to: Address,
-        broadcast: bool,
     ) {
         let (origin, barrier) = (origin.map(word), self.0.address(stage));
-        emit(BulkOp::Load { map: *map, origin, to, barrier, broadcast });
+        emit(BulkOp::Load { map: *map, origin, to, barrier });
     }
 }
 

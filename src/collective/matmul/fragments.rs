@@ -147,7 +147,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     writer: &mut Writer<'_, T::Accumulator, O>,
 ) {
     let (tiling, work, info) = (*tiled.tiling, Work::of_group(tiled), target());
-    let Some(shape) = tiled.arithmetic.shape(&info) else { return };
+    let Some(shape) = tiled.arithmetic.shape(&info, tiling.tile[2]) else { return };
     let (stages, stage_depth, asynchronous) =
         (tiling.stages, tiling.tile[2], info.has(Aspect::AsyncCopy));
     let (steps, operands) = (stage_depth / shape.k, [&tiled.left, &tiled.right]);

@@ -203,11 +203,9 @@ impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
         let (info, bulk) = (queue.device().info(), tiling.engine == Engine::WarpGroups);
         let left = Operand::new(queue, operands[0], repack[0], bulk)?;
         let right = Operand::new(queue, operands[1], repack[1], bulk)?;
-        let tiles =
-            [d.rows().div_ceil(tiling.tile[0] * tiling.cluster), d.cols().div_ceil(tiling.tile[1])];
+        let tiles = [d.rows().div_ceil(tiling.tile[0]), d.cols().div_ceil(tiling.tile[1])];
         let groups = if bulk {
-            let clusters = (info.compute_units.unwrap_or(1) / tiling.cluster).max(1);
-            [clusters.min(tiles[0] * tiles[1] * d.batch()) * tiling.cluster, 1]
+            [info.compute_units.unwrap_or(1).min(tiles[0] * tiles[1] * d.batch()), 1]
         } else {
             [tiles[0] * tiles[1], d.batch()]
         };

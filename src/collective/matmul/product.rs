@@ -18,7 +18,7 @@ pub(super) struct Sizes {
     pub depth: usize,
     pub splits: usize,
     pub split_depth: usize,
-    /// The rows and columns of tiles. The tiles of a cluster count as one.
+    /// The rows and columns of tiles.
     pub tiles: [usize; 2],
     /// The work-groups that the plan asks for.
     pub groups: [usize; 2],
@@ -127,13 +127,13 @@ impl Work {
         member: Val<usize>,
     ) -> Self {
         let (sizes, tiling) = (&tiled.sizes, *tiled.tiling);
-        let ([rows, cols], band_rows) = (*sizes.tiles, BAND_ROWS / tiling.cluster);
-        let (band, within) = (tile / (cols * band_rows), tile % (cols * band_rows));
-        let height = (rows - band * band_rows).min(band_rows);
-        let (row, col) = (band * band_rows + within % height, within / height);
+        let [rows, cols] = *sizes.tiles;
+        let (band, within) = (tile / (cols * BAND_ROWS), tile % (cols * BAND_ROWS));
+        let height = (rows - band * BAND_ROWS).min(BAND_ROWS);
+        let (row, col) = (band * BAND_ROWS + within % height, within / height);
         let first_depth = member % sizes.splits * sizes.split_depth;
         Self {
-            origin: [row * (tiling.tile[0] * tiling.cluster), col * tiling.tile[1]],
+            origin: [row * tiling.tile[0], col * tiling.tile[1]],
             output_member: member,
             operand_member: member / sizes.splits,
             first_depth,

@@ -2,7 +2,7 @@
 
 use super::operand::{is_aligned, packed_len};
 use super::tiling::{Arithmetic, Engine, Tiling};
-use super::tuning::{Tuned, pays, table};
+use super::tuning::{Tuned, pays, speed_in_layout, table};
 use super::{MatmulOptions, MatmulScalar};
 use crate::{Device, DeviceInfo, DeviceKind, Error, Layout, Matrix, MatrixInput, Result};
 
@@ -14,8 +14,10 @@ pub(super) const ENGINES: [Engine; 4] =
 const REPACK_REUSE: usize = 256;
 /// A split of the depth is at least this deep.
 const MIN_SPLIT_DEPTH: usize = 128;
-/// The depth that starting a tile and storing it cost as much as.
-const TILE_OVERHEAD_DEPTH: usize = 48;
+/// The depth that starting a tile and storing it cost as much as, with no other tile to hide them.
+const TILE_OVERHEAD_DEPTH: usize = 96;
+/// The multiply-adds that storing a byte of a partial product, and loading it again, cost as much as.
+const PARTIAL_BYTE_COST: usize = 10;
 /// The multiply-adds of one compute unit that a second launch costs as much as.
 const LAUNCH_COST: f64 = 1e6;
 /// The bulk copy engine takes coordinates and strides below this.
@@ -129,9 +131,9 @@ impl<T: MatmulScalar> Problem<'_, T> {
         if !tiling.fits(self.info, self.arithmetic, along_depth) {
             return None;
         }
+        let speed = speed_in_layout((tiling, speed), self.info, along_depth);
         let units = self.info.compute_units.unwrap_or(16).max(1);
-        let tiles = (m.div_ceil(rows).next_multiple_of(tiling.cluster) * n.div_ceil(cols))
-            .saturating_mul(self.batch);
+        let tiles = (m.div_ceil(rows) * n.div_ceil(cols)).saturating_mul(self.batch);
         let useful_splits =
             (units * tiling.groups_per_unit / tiles.max(1)).min(k / MIN_SPLIT_DEPTH).max(1);
         let most_splits = match tiling.engine {
@@ -156,11 +158,18 @@ impl<T: MatmulScalar> Problem<'_, T> {
             let splits = k.div_ceil(split_depth).max(1);
             let turns = tiles.saturating_mul(splits).div_ceil(units);
             // A compute unit with fewer work-groups than it wants cannot hide its latencies.
-            let turns = (turns as f64).max((turns + tiling.groups_per_unit.min(4)) as f64 / 2.0);
+            let turns =
+                (turns as f64).max((3 * turns + tiling.groups_per_unit.min(4)) as f64 / 4.0);
             let tile =
-                (rows * cols * (split_depth + TILE_OVERHEAD_DEPTH)) as f64 * 100.0 / speed as f64;
+                (rows * cols * (split_depth + TILE_OVERHEAD_DEPTH / tiling.groups_per_unit.min(4)))
+                    as f64
+                    * 100.0
+                    / speed as f64;
             let summing = if splits > 1 {
-                LAUNCH_COST + (16 * splits * m * n * self.batch / units) as f64
+                LAUNCH_COST
+                    + (splits * m * n * self.batch) as f64
+                        * (PARTIAL_BYTE_COST * self.arithmetic.sum_bytes()) as f64
+                        / units as f64
             } else {
                 0.0
             };

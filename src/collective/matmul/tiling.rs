@@ -34,8 +34,6 @@ pub struct Tiling {
     pub stages: usize,
     /// How many work-groups should share a compute unit.
     pub groups_per_unit: usize,
-    /// How many work-groups share each copy of the right operand.
-    pub cluster: usize,
 }
 
 /// The work-items of a warp-group.
@@ -79,12 +77,14 @@ impl Arithmetic {
         self.sum.size_bytes() * self.parts()
     }
 
-    /// The device's largest fragment for these types. Only some can hold half a complex matrix.
-    pub fn shape(self, info: &DeviceInfo) -> Option<MatrixShape> {
+    /// The device's largest fragment for these types that takes two steps through `depth`. Only some
+    /// can hold half a complex matrix.
+    pub fn shape(self, info: &DeviceInfo, depth: usize) -> Option<MatrixShape> {
         let strided = matches!(self.input, MatrixInput::Tf32 | MatrixInput::Exact(ScalarType::F64));
         let fits = |shape: &&MatrixShape| {
             (shape.input, shape.accumulator) == (self.input, self.sum)
                 && (strided || !self.complex)
+                && 2 * shape.k <= depth
                 && shape.m * shape.n >= info.sub_group_size()
         };
         info.matrix_shapes
@@ -131,6 +131,11 @@ impl Image {
     }
 }
 
+/// Whether a work-group can have more shared memory than the 32 to 64 KiB that most devices give.
+pub(super) fn is_roomy(info: &DeviceInfo) -> bool {
+    info.local_memory_bytes > 64 << 10
+}
+
 /// Where a sub-group lays out a row of accumulators to store them.
 #[derive(Clone, Copy)]
 pub(super) struct Staging {
@@ -142,7 +147,7 @@ impl Staging {
     /// Where shared memory is plentiful, its rows are whole cache lines and are padded.
     pub fn new(info: &DeviceInfo, tiling: &Tiling, shape: MatrixShape, sum_bytes: usize) -> Self {
         let cols = (LINE_BYTES / sum_bytes).min(tiling.part[1]);
-        if info.local_memory_bytes > 64 << 10 && cols > shape.n {
+        if is_roomy(info) && cols > shape.n {
             Self { cols, pitch: cols + 8 }
         } else {
             Self { cols: shape.n, pitch: shape.n }
@@ -192,7 +197,7 @@ impl Tiling {
                 Some(2 * (len(rows) + len(cols)) * sum_bytes)
             }
             Engine::Fragments => {
-                let shape = arithmetic.shape(info)?;
+                let shape = arithmetic.shape(info, depth)?;
                 let len = |side: usize| {
                     Image::for_fragments(self.tile[side], depth, along_depth[side], input_bytes).len
                 };
@@ -200,8 +205,7 @@ impl Tiling {
                     * shape.m
                     * Staging::new(info, self, shape, sum_bytes).pitch
                     * sum_bytes;
-                let divides =
-                    self.part[0] >= shape.m && self.part[1] >= shape.n && depth >= 2 * shape.k;
+                let divides = self.part[0] >= shape.m && self.part[1] >= shape.n;
                 let pipelined = self.stages == 2 || info.has(Aspect::AsyncCopy);
                 (divides && pipelined)
                     .then(|| self.stages * (len(0) + len(1)) * input_bytes + staging)

@@ -1,16 +1,17 @@
 //! The tilings worth trying, as data.
 //!
 //! A speed is what a tiling reaches on a large product, as a share of the best in its table. The
-//! tables for GPUs were measured on Hopper; other devices take the entries that fit them.
+//! large tilings for GPUs were measured on Hopper, and the speeds of the small ones are estimates.
+//! Other devices take the entries that fit them.
 
-use super::tiling::{Arithmetic, Engine, Tiling};
+use super::tiling::{Arithmetic, Engine, Tiling, is_roomy};
 use crate::{DeviceInfo, DeviceKind, Family, MatrixInput, ScalarType};
 
 /// A tiling, and its speed in per cent.
 pub(super) type Tuned = (Tiling, usize);
 
 const fn registers(tile: [usize; 3], part: [usize; 2], groups_per_unit: usize) -> Tiling {
-    Tiling { engine: Engine::Registers, tile, part, stages: 2, groups_per_unit, cluster: 1 }
+    Tiling { engine: Engine::Registers, tile, part, stages: 2, groups_per_unit }
 }
 
 const fn fragments(
@@ -19,49 +20,40 @@ const fn fragments(
     stages: usize,
     groups_per_unit: usize,
 ) -> Tiling {
-    Tiling { engine: Engine::Fragments, tile, part, stages, groups_per_unit, cluster: 1 }
+    Tiling { engine: Engine::Fragments, tile, part, stages, groups_per_unit }
 }
 
-const fn warp_groups(tile: [usize; 3], stages: usize, cluster: usize) -> Tiling {
-    Tiling {
-        engine: Engine::WarpGroups,
-        tile,
-        part: [64, tile[1]],
-        stages,
-        groups_per_unit: 1,
-        cluster,
-    }
+const fn warp_groups(tile: [usize; 3], stages: usize) -> Tiling {
+    Tiling { engine: Engine::WarpGroups, tile, part: [64, tile[1]], stages, groups_per_unit: 1 }
 }
 
 const fn tile_product(rows: usize, cols: usize) -> Tiling {
     let tile = [rows, cols, 64];
-    Tiling {
-        engine: Engine::TileProduct,
-        tile,
-        part: [rows, 1],
-        stages: 1,
-        groups_per_unit: 1,
-        cluster: 1,
-    }
+    Tiling { engine: Engine::TileProduct, tile, part: [rows, 1], stages: 1, groups_per_unit: 1 }
 }
 
+/// It is ahead only in one layout, and only where two of its work-groups fit on a compute unit.
+const DEEP_REGISTERS: Tiling = registers([128, 128, 16], [8, 8], 2);
+
 const REGISTERS_4: &[Tuned] = &[
-    (registers([128, 128, 8], [8, 8], 2), 100),
-    (registers([128, 64, 16], [8, 4], 2), 85),
-    (registers([64, 64, 16], [4, 4], 4), 70),
-    (registers([32, 32, 16], [4, 4], 8), 50),
+    (registers([128, 128, 8], [16, 8], 2), 100),
+    (DEEP_REGISTERS, 80),
+    (registers([64, 64, 16], [8, 4], 4), 80),
+    (registers([32, 32, 16], [8, 4], 16), 50),
 ];
 
 const REGISTERS_8: &[Tuned] = &[
-    (registers([128, 64, 8], [8, 4], 2), 100),
-    (registers([64, 64, 8], [4, 4], 2), 90),
+    (registers([64, 128, 4], [8, 8], 2), 100),
+    (registers([64, 64, 8], [4, 4], 2), 80),
     (registers([32, 32, 8], [4, 4], 4), 60),
 ];
 
 const REGISTERS_16: &[Tuned] =
     &[(registers([64, 32, 4], [4, 4], 2), 100), (registers([16, 16, 8], [2, 2], 4), 50)];
 
-const REGISTERS_CPU: &[Tuned] = &[(registers([32, 32, 8], [4, 4], 1), 100)];
+/// A CPU's driver spills every sum at each barrier, so a deep stage is faster, but slow to compile.
+const REGISTERS_CPU: &[Tuned] =
+    &[(registers([32, 32, 8], [4, 4], 1), 30), (registers([128, 128, 32], [8, 8], 1), 100)];
 
 const FRAGMENTS_I8: &[Tuned] = &[
     (fragments([128, 128, 64], [64, 64], 4, 2), 100),
@@ -70,40 +62,44 @@ const FRAGMENTS_I8: &[Tuned] = &[
 
 const FRAGMENTS_HALF: &[Tuned] = &[
     (fragments([128, 256, 64], [64, 64], 3, 1), 100),
-    (fragments([128, 128, 32], [64, 64], 4, 2), 95),
-    (fragments([128, 128, 32], [64, 64], 2, 2), 80),
-    (fragments([64, 64, 32], [32, 32], 4, 4), 55),
-    (fragments([64, 64, 32], [32, 32], 2, 4), 45),
-    (fragments([32, 32, 32], [16, 32], 2, 8), 25),
+    (fragments([128, 128, 32], [64, 64], 2, 2), 70),
+    (fragments([64, 64, 32], [32, 32], 2, 4), 40),
+    (fragments([32, 32, 32], [32, 32], 2, 16), 25),
 ];
 
 const FRAGMENTS_TF32: &[Tuned] = &[
-    (fragments([128, 128, 16], [64, 64], 4, 2), 100),
+    (fragments([128, 256, 32], [64, 64], 3, 1), 100),
+    (fragments([128, 128, 16], [64, 64], 2, 2), 80),
     (fragments([64, 64, 16], [32, 32], 2, 4), 55),
     (fragments([32, 32, 16], [16, 32], 2, 8), 25),
 ];
 
 const FRAGMENTS_8: &[Tuned] = &[
     (fragments([128, 128, 16], [64, 32], 4, 1), 100),
-    (fragments([64, 64, 16], [32, 32], 3, 3), 85),
-    (fragments([64, 64, 16], [32, 32], 2, 3), 75),
+    (fragments([64, 64, 16], [32, 32], 3, 3), 92),
+    (fragments([64, 64, 8], [32, 32], 3, 4), 88),
     (fragments([32, 32, 16], [16, 16], 2, 6), 45),
 ];
 
+const FRAGMENTS_8_LEAN: &[Tuned] = &[
+    (fragments([128, 64, 8], [64, 32], 2, 2), 100),
+    (fragments([64, 64, 8], [32, 32], 3, 3), 88),
+    (fragments([32, 32, 16], [16, 16], 2, 6), 55),
+];
+
 const FRAGMENTS_16: &[Tuned] =
-    &[(fragments([64, 64, 8], [32, 32], 3, 2), 100), (fragments([32, 32, 8], [16, 16], 3, 4), 70)];
+    &[(fragments([64, 64, 8], [32, 32], 3, 2), 100), (fragments([32, 32, 8], [16, 16], 2, 4), 70)];
 
 const WARP_GROUPS_HALF: &[Tuned] = &[
-    (warp_groups([128, 256, 64], 4, 2), 100),
-    (warp_groups([128, 256, 64], 4, 1), 95),
-    (warp_groups([128, 128, 64], 6, 1), 80),
-    (warp_groups([64, 128, 64], 8, 1), 55),
+    (warp_groups([128, 256, 64], 4), 100),
+    (warp_groups([128, 128, 64], 6), 95),
+    (warp_groups([64, 128, 64], 8), 65),
 ];
 
 const WARP_GROUPS_TF32: &[Tuned] = &[
-    (warp_groups([128, 256, 32], 4, 2), 100),
-    (warp_groups([128, 128, 32], 6, 1), 80),
-    (warp_groups([64, 128, 32], 8, 1), 55),
+    (warp_groups([128, 256, 32], 4), 100),
+    (warp_groups([128, 128, 32], 6), 90),
+    (warp_groups([64, 128, 32], 8), 60),
 ];
 
 const TILE_PRODUCTS: &[Tuned] = &[
@@ -113,9 +109,27 @@ const TILE_PRODUCTS: &[Tuned] = &[
     (tile_product(256, 16), 40),
 ];
 
+/// A tiling's speed on operands whose lines do or do not run `along_depth`.
+pub(super) fn speed_in_layout(
+    (tiling, speed): Tuned,
+    info: &DeviceInfo,
+    along_depth: [bool; 2],
+) -> usize {
+    if tiling == DEEP_REGISTERS && along_depth == [true, false] && is_roomy(info) {
+        103
+    } else {
+        speed
+    }
+}
+
 pub(super) fn table(engine: Engine, arithmetic: Arithmetic, info: &DeviceInfo) -> &'static [Tuned] {
     match engine {
-        Engine::Registers if info.kind == DeviceKind::Cpu => REGISTERS_CPU,
+        Engine::Registers if info.kind == DeviceKind::Cpu => match arithmetic.input {
+            MatrixInput::Exact(ScalarType::F32 | ScalarType::F64) if !arithmetic.complex => {
+                REGISTERS_CPU
+            }
+            _ => &REGISTERS_CPU[..1],
+        },
         Engine::Registers => match arithmetic.sum_bytes() {
             4 => REGISTERS_4,
             8 => REGISTERS_8,
@@ -125,7 +139,8 @@ pub(super) fn table(engine: Engine, arithmetic: Arithmetic, info: &DeviceInfo) -
             1 => FRAGMENTS_I8,
             2 => FRAGMENTS_HALF,
             4 => FRAGMENTS_TF32,
-            8 => FRAGMENTS_8,
+            8 if is_roomy(info) => FRAGMENTS_8,
+            8 => FRAGMENTS_8_LEAN,
             _ => FRAGMENTS_16,
         },
         Engine::WarpGroups if arithmetic.input == MatrixInput::Tf32 => WARP_GROUPS_TF32,

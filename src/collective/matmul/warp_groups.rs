@@ -3,8 +3,7 @@
 //! One work-item, the producer, has the bulk copy engine fill the stages. Each of the other
 //! warp-groups multiplies 64 rows of the tile straight out of shared memory. Two phase barriers for
 //! each stage say that it is full and that it is free again. Work-groups stay resident and take one
-//! tile after another, so the next tile's operands arrive while this one is stored. The work-groups
-//! of a cluster lie above each other, and each fetches a share of their common right operand.
+//! tile after another, so the next tile's operands arrive while this one is stored.
 
 use super::MatmulScalar;
 use super::epilogue::{Run, Writer};
@@ -75,7 +74,7 @@ impl<T: MatmulScalar> Ring<T> {
         SwizzledTile { start, panel_bytes: (!along_depth).then_some(BOX_BYTES as u32) }
     }
 
-    /// Starts the copies of the work-group's share of one operand, at depth `done`.
+    /// Starts the copies of one operand's boxes at depth `done`.
     fn fill(
         &self,
         operand: &Traced<Operand<'_, T>>,
@@ -85,10 +84,8 @@ impl<T: MatmulScalar> Ring<T> {
         done: Val<usize>,
     ) {
         let Some(map) = operand.map else { return };
-        let sharers = if side == 1 { self.tiling.cluster } else { 1 };
-        let count = self.tiling.tile[side] / BOX_LINES / sharers;
         let member = work.operand_member * operand.batch_stride.min(1);
-        for number in (0..count).map(|own| group_id() % sharers * count + own) {
+        for number in 0..self.tiling.tile[side] / BOX_LINES {
             let outer = work.origin[side] + number * BOX_LINES;
             let origin = if operand.form.along_depth {
                 [done, outer, member]
@@ -99,42 +96,32 @@ impl<T: MatmulScalar> Ring<T> {
                 stage,
                 map,
                 origin,
-                self.boxes.address(self.index(stage, side, number)),
-                sharers > 1,
+                self.boxes.address(self.index(stage, side, number.into())),
             );
         }
     }
 
-    /// Tells each producer of the cluster that this warp-group is done with a stage.
+    /// Tells the producer that this warp-group is done with a stage.
     #[device]
     fn release(&self, stage: Val<usize>) {
-        let (item, cluster) = (local_id() % WARP_GROUP, self.tiling.cluster);
-        if (item % LANES == 0) & (item / LANES < cluster) {
-            self.free.arrive(stage, (cluster > 1).then(|| item / LANES));
+        if local_id() % WARP_GROUP == 0 {
+            self.free.arrive(stage);
         }
     }
 }
 
-/// The tiles of this work-group, in order.
-#[derive(Clone, Copy)]
-struct Schedule {
-    first: Val<usize>,
-    step: Val<usize>,
-    end: Val<usize>,
-}
-
+/// Tile `number` of the whole batch. This engine's depth is never split.
 fn work_of<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, number: Val<usize>) -> Work {
-    let (tiling, per_member) = (*tiled.tiling, tiled.sizes.tiles[0] * tiled.sizes.tiles[1]);
+    let per_member = tiled.sizes.tiles[0] * tiled.sizes.tiles[1];
     let work = Work::new(tiled, number % per_member, number / per_member);
-    let row = work.origin[0] + group_id() % tiling.cluster * tiling.tile[0];
-    Work { origin: [row, work.origin[1]], operand_member: work.output_member, ..work }
+    Work { operand_member: work.output_member, ..work }
 }
 
 #[device]
-fn produce<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, ring: &Ring<T>, schedule: Schedule) {
+fn produce<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, ring: &Ring<T>, tiles: Val<usize>) {
     // Waiting for the phase before the first ends at once, so the first lap finds each stage free.
     let mut cursor = Cursor { stage: Val::zero(), parity: 1.into() };
-    for number in (schedule.first..schedule.end).step_by(schedule.step) {
+    for number in (group_id()..tiles).step_by(group_count()) {
         let work = work_of(tiled, number);
         for done in (0..tiled.sizes.depth).step_by(ring.tiling.tile[2]) {
             ring.free.wait(cursor.stage, cursor.parity);
@@ -223,7 +210,7 @@ unsafe fn write<S: Number, O: Number>(
 unsafe fn consume<T: MatmulScalar, O: Number>(
     tiled: &Traced<Tiled<'_, T>>,
     ring: &Ring<T>,
-    schedule: Schedule,
+    tiles: Val<usize>,
     writer: &mut Writer<'_, T::Accumulator, O>,
 ) {
     let (tiling, consumer) = (ring.tiling, sub_group::id() / SUB_GROUPS - 1);
@@ -231,7 +218,7 @@ unsafe fn consume<T: MatmulScalar, O: Number>(
         tiling.parts() * SUB_GROUPS * 2 * RESULT_BOX_LINES * LINE_BYTES / size_of::<O>(),
     );
     let mut cursor = Cursor { stage: Val::zero(), parity: Val::zero() };
-    for number in (schedule.first..schedule.end).step_by(schedule.step) {
+    for number in (group_id()..tiles).step_by(group_count()) {
         let mut sums = WarpGroupSums::new(tiling.tile[1]);
         let mut previous = cursor.stage;
         for turn in 0..tiled.sizes.depth.div_ceil(tiling.tile[2]) {
@@ -277,7 +264,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     writer: &mut Writer<'_, T::Accumulator, O>,
 ) {
     let tiling = *tiled.tiling;
-    let (stages, cluster, consumers) = (tiling.stages, tiling.cluster, tiling.parts());
+    let (stages, consumers) = (tiling.stages, tiling.parts());
     let boxes =
         bulk::boxes(stages * (tiling.tile[0] + tiling.tile[1]) * LINE_BYTES / size_of::<T>());
     let ring =
@@ -286,35 +273,25 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         #[unroll]
         for stage in 0..stages {
             ring.full.init(stage, 1);
-            ring.free.init(stage, consumers * cluster);
+            ring.free.init(stage, consumers);
         }
         bulk::emit(BulkOp::PublishShared);
     }
-    if cluster > 1 {
-        bulk::form_clusters(cluster);
-        bulk::emit(BulkOp::ClusterBarrier);
-    } else {
-        barrier();
-    }
+    barrier();
 
-    let end = tiled.sizes.tiles[0] * tiled.sizes.tiles[1] * writer.matrix.batch();
-    let schedule = Schedule { first: group_id() / cluster, step: group_count() / cluster, end };
+    let tiles = tiled.sizes.tiles[0] * tiled.sizes.tiles[1] * writer.matrix.batch();
     if sub_group::id() < SUB_GROUPS {
         if consumers > 1 {
             bulk::emit(BulkOp::SetRegisters { count: PRODUCER_REGISTERS, grow: false });
         }
         if local_id() == 0 {
-            produce(tiled, &ring, schedule);
+            produce(tiled, &ring, tiles);
         }
     } else {
         if consumers > 1 {
             bulk::emit(BulkOp::SetRegisters { count: CONSUMER_REGISTERS, grow: true });
         }
         // SAFETY: passed on to the caller.
-        unsafe { consume(tiled, &ring, schedule, writer) };
-    }
-    // A work-group must not end while its peers may still arrive at its barriers.
-    if cluster > 1 {
-        bulk::emit(BulkOp::ClusterBarrier);
+        unsafe { consume(tiled, &ring, tiles, writer) };
     }
 }
