@@ -202,8 +202,9 @@ impl Suite {
 
         let mut trials = self.trials;
         for case in self.cases.into_iter().map(Arc::new) {
-            for device in devices.iter().chain(poses.iter().filter(|_| case.posing)).cloned() {
-                let (name, case) = (format!("{}::{}", case.name, device.label()), case.clone());
+            for device in devices.iter().chain(poses.iter().filter(|_| case.posing)) {
+                let name = format!("{}::{}", case.name, device.label());
+                let (case, device) = (case.clone(), device.clone());
                 trials.push(Trial::ignorable_test(name, move || Ok(case.run(&device)?)));
             }
         }
