@@ -1,87 +1,15 @@
-//! Loads, stores and atomics. Nothing is touched until it is known to be inside its memory.
-
-use std::marker::PhantomData;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+//! Loads and stores. Nothing is touched until it is known to be inside its memory.
 
 use smallvec::SmallVec;
 
-use super::arithmetic::{Operation, Vectorise};
+use super::area::{Area, AreaKind, Place, out_of_bounds};
 use super::checker::Touch;
-use super::code::{Code, Compiler};
 use super::mask::Mask;
-use super::registers::{Lane, Register, Shape};
-use super::{Binding, Machine, Outcome, fault};
+use super::registers::{CHUNK, Register};
+use super::slot::Shape;
+use super::word::{Word, by_size, copy_words};
+use super::{Machine, Outcome, fault};
 use crate::ScalarType;
-use crate::ir::eval::{self, Sink};
-use crate::ir::{Address, AtomicOp, Binary, Memory, Site, Value};
-
-/// A buffer or an array.
-#[derive(Clone, Copy)]
-pub struct Area {
-    pub start: *mut u8,
-    /// The size, as one work-item sees it.
-    pub bytes: usize,
-    pub kind: AreaKind,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AreaKind {
-    ReadOnly,
-    /// Other threads may be using it, so every access is atomic.
-    Writable,
-    Status,
-    Shared,
-    /// The lanes' copies are interleaved, so that one index for all is a block of memory.
-    Private,
-}
-
-impl AreaKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Shared => "a shared array",
-            Self::Private => "a private array",
-            _ => "a buffer's allocation",
-        }
-    }
-
-    pub fn is_buffer(self) -> bool {
-        !matches!(self, Self::Shared | Self::Private)
-    }
-
-    fn may_race(self) -> bool {
-        matches!(self, Self::Writable | Self::Status)
-    }
-}
-
-impl Area {
-    pub fn all(code: &Code, buffers: &[Binding], arrays: *mut u8) -> Vec<Self> {
-        assert_eq!(code.buffers.len(), buffers.len());
-        let buffers = code.buffers.iter().zip(buffers).map(|(parameter, buffer)| {
-            let kind = match (buffer.is_status, parameter.writable) {
-                (true, _) => AreaKind::Status,
-                (false, true) => AreaKind::Writable,
-                (false, false) => AreaKind::ReadOnly,
-            };
-            Self { start: buffer.start, bytes: buffer.bytes, kind }
-        });
-        let arrays = code.arrays.iter().map(|(memory, array, offset)| {
-            let shared = matches!(memory, Memory::Shared(_));
-            let kind = if shared { AreaKind::Shared } else { AreaKind::Private };
-            Self { start: arrays.wrapping_add(*offset), bytes: array.size_bytes(), kind }
-        });
-        buffers.chain(arrays).collect()
-    }
-}
-
-/// An [`Address`], with its memory as an index into the machine's areas.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub area: usize,
-    pub ty: ScalarType,
-    pub index: Register,
-    pub site: Site,
-}
 
 /// A load or a store.
 pub struct Access {
@@ -89,103 +17,6 @@ pub struct Access {
     pub values: SmallVec<[Register; 4]>,
     pub guard: Option<Register>,
 }
-
-pub struct Atomic {
-    place: Place,
-    result: Register,
-    /// The new contents, from the old ones and the two operands.
-    update: Box<dyn Operation>,
-    operands: [Register; 2],
-}
-
-impl Atomic {
-    pub fn new(
-        compiler: &mut Compiler<'_>,
-        result: Value,
-        op: AtomicOp,
-        at: Address,
-        operand: Value,
-    ) -> Option<Self> {
-        let sink = || Vectorise::<u64, u64>(PhantomData);
-        let binary = |op| eval::binary(op, at.ty, sink());
-        let mut operands = [compiler.value(operand); 2];
-        let update = match op {
-            AtomicOp::Add => binary(Binary::Add)?,
-            AtomicOp::Min => binary(Binary::Min)?,
-            AtomicOp::Max => binary(Binary::Max)?,
-            AtomicOp::And => binary(Binary::And)?,
-            AtomicOp::Or => binary(Binary::Or)?,
-            AtomicOp::Xor => binary(Binary::Xor)?,
-            AtomicOp::Swap => sink().take(|_, new, _| new),
-            AtomicOp::CompareExchange(expected) => {
-                operands[1] = compiler.value(expected);
-                sink().take(|old, new, expected| if old == expected { new } else { old })
-            }
-        };
-        let (place, result) = (compiler.place(at), compiler.value(result));
-        (at.ty.size_bytes() >= 4).then_some(Self { place, result, update, operands })
-    }
-}
-
-/// The bits of a primitive in memory.
-///
-/// # Safety
-///
-/// Each method needs an aligned pointer into a live area.
-pub trait Word: Copy {
-    type Lane: Lane;
-
-    unsafe fn load(at: *mut Self) -> Self::Lane;
-    unsafe fn store(at: *mut Self, lane: Self::Lane);
-    /// Replaces the contents by a function of them, in one step, and returns the old ones.
-    unsafe fn update(at: *mut Self, change: impl Fn(u64) -> u64) -> Self::Lane;
-}
-
-macro_rules! words {
-    ($($word:ty: $atomic:ty, $lane:ty;)*) => {$(
-        impl Word for $word {
-            type Lane = $lane;
-
-            #[inline(always)]
-            unsafe fn load(at: *mut Self) -> $lane {
-                // SAFETY: the caller's promise.
-                unsafe { <$atomic>::from_ptr(at) }.load(Relaxed).into()
-            }
-
-            #[inline(always)]
-            unsafe fn store(at: *mut Self, lane: $lane) {
-                // SAFETY: the caller's promise.
-                unsafe { <$atomic>::from_ptr(at) }.store(lane as Self, Relaxed);
-            }
-
-            unsafe fn update(at: *mut Self, change: impl Fn(u64) -> u64) -> $lane {
-                // SAFETY: the caller's promise.
-                let cell = unsafe { <$atomic>::from_ptr(at) };
-                cell.update(Relaxed, Relaxed, |old| change(old.into()) as Self).into()
-            }
-        }
-    )*};
-}
-
-words! {
-    u8: AtomicU8, u32;
-    u16: AtomicU16, u32;
-    u32: AtomicU32, u32;
-    u64: AtomicU64, u64;
-}
-
-/// Calls a generic method with the [`Word`] of a type.
-macro_rules! by_size {
-    ($ty:expr, $this:ident.$method:ident($($argument:expr),*)) => {
-        match $ty.size_bytes() {
-            1 => $this.$method::<u8>($($argument),*),
-            2 => $this.$method::<u16>($($argument),*),
-            4 => $this.$method::<u32>($($argument),*),
-            _ => $this.$method::<u64>($($argument),*),
-        }
-    };
-}
-pub(super) use by_size;
 
 /// Where the lanes of an access go, in primitives from the start of its area.
 #[derive(Clone, Copy)]
@@ -267,7 +98,13 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    fn scatter(&mut self, place: &Place, lanes: &Mask, count: usize, touch: Touch) -> Outcome {
+    pub(super) fn scatter(
+        &mut self,
+        place: &Place,
+        lanes: &Mask,
+        count: usize,
+        touch: Touch,
+    ) -> Outcome {
         self.offsets.resize(self.code.group_size, 0);
         let (area, hull) = (self.areas[place.area], lanes.hull());
         if self.checker.is_none() && area.kind != AreaKind::Private && !place.index.wide {
@@ -300,8 +137,31 @@ impl Machine<'_> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn load(&mut self, load: &Access) -> Outcome {
+        self.try_load_in_place(load).map_or_else(|| self.load_fully(load), Ok)
+    }
+
+    /// Does a load that moves nothing: the register points at the block of a read-only buffer.
+    #[inline(always)]
+    fn try_load_in_place(&mut self, load: &Access) -> Option<()> {
+        let (&[to], size) = (&load.values[..], self.code.group_size) else { return None };
+        let (first, 1) = self.registers.linear(load.place.index)? else { return None };
+        let (area, bytes) = (&self.areas[load.place.area], load.place.ty.size_bytes());
+        let end = first.checked_add(size as u64).filter(|end| *end <= load.place.index.mask())?;
+        let applies = area.kind == AreaKind::ReadOnly
+            && bytes >= 4
+            && size.is_multiple_of(CHUNK)
+            && end <= (area.bytes >> bytes.ilog2()) as u64
+            && self.active.count() == size
+            && self.checker.is_none()
+            && load.guard.is_none_or(|guard| self.registers.linear(guard) == Some((1, 0)));
+        let lanes = area.start.wrapping_add((first as usize).wrapping_mul(bytes));
+        applies.then(|| self.registers.set_shape(to, Shape::Lanes(lanes)))
+    }
+
+    #[inline(never)]
+    fn load_fully(&mut self, load: &Access) -> Outcome {
         by_size!(load.place.ty, self.load_words(load))?;
         if load.place.ty == ScalarType::Bool {
             for &to in &load.values {
@@ -340,12 +200,12 @@ impl Machine<'_> {
             if !all {
                 to[self.active.hull()].fill(Default::default());
             }
-            // SAFETY: `locate` checked every place, and a block is copied only if nothing races.
+            // SAFETY: `locate` checked every place.
             unsafe {
                 match pattern {
-                    Pattern::Strided { first, step: 1 } if is_plain::<W>(&area) => {
-                        let to = to[hull.clone()].as_mut_ptr();
-                        to.copy_from_nonoverlapping(start.add(first).cast(), hull.len());
+                    Pattern::Strided { first, step: 1 } if W::IS_LANE => {
+                        let to = to[hull.clone()].as_mut_ptr().cast();
+                        copy_words(start.add(first), to, hull.len(), area.kind.may_race());
                     }
                     Pattern::Strided { first, step } => {
                         let mut at = start.add(first);
@@ -385,13 +245,12 @@ impl Machine<'_> {
         for (component, &from) in store.values.iter().enumerate() {
             let start = area.start.cast::<W>().wrapping_add(component * self.pitch(&area));
             let from = self.registers.input::<W::Lane>(from, hull.clone(), 0);
-            // SAFETY: `input` made these lanes valid, `locate` checked every place, and a block is
-            // copied only if nothing races.
+            // SAFETY: `input` made these lanes valid, and `locate` checked every place.
             unsafe {
                 match pattern {
-                    Pattern::Strided { first, step: 1 } if is_plain::<W>(&area) => {
-                        let from = from.add(hull.start);
-                        from.copy_to_nonoverlapping(start.add(first).cast(), hull.len());
+                    Pattern::Strided { first, step: 1 } if W::IS_LANE => {
+                        let from = from.add(hull.start).cast_mut().cast();
+                        copy_words(from, start.add(first), hull.len(), area.kind.may_race());
                     }
                     Pattern::Strided { first, step } => {
                         let mut at = start.add(first);
@@ -410,43 +269,4 @@ impl Machine<'_> {
         }
         Ok(())
     }
-
-    #[inline(never)]
-    pub(super) fn atomic(&mut self, atomic: &Atomic) -> Outcome {
-        self.scatter(&atomic.place, &self.active.clone(), 1, Touch::Atomic)?;
-        by_size!(atomic.place.ty, self.update_words(atomic));
-        Ok(())
-    }
-
-    fn update_words<W: Word>(&mut self, atomic: &Atomic) {
-        let area = self.areas[atomic.place.area];
-        for lane in self.active.lanes() {
-            let [a, b] = atomic.operands.map(|operand| self.registers.get(operand, lane));
-            let change = |old| atomic.update.one(old, a, b);
-            // SAFETY: `scatter` checked the place.
-            self.registers.lanes_mut(atomic.result)[lane] = unsafe {
-                let at = area.start.cast::<W>().add(self.offsets[lane]);
-                if area.kind.may_race() {
-                    W::update(at, change)
-                } else {
-                    let old = W::load(at);
-                    W::store(at, Lane::wrap(change(old.into())));
-                    old
-                }
-            };
-        }
-    }
-}
-
-/// Whether lanes and memory can be exchanged as bytes.
-#[inline(always)]
-fn is_plain<W: Word>(area: &Area) -> bool {
-    size_of::<W>() == size_of::<W::Lane>() && !area.kind.may_race()
-}
-
-#[cold]
-pub fn out_of_bounds<T>(place: &Place, area: &Area, index: u64, touch: Touch) -> Outcome<T> {
-    let (len, name) = (area.bytes / place.ty.size_bytes(), area.kind.name());
-    let reason = format!("{touch} out of bounds: index {index} of {name} of {len} {}", place.ty);
-    fault(place.site, reason)
 }

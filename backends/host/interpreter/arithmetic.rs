@@ -7,8 +7,9 @@ use pulp::Arch;
 
 use super::code::Compiler;
 use super::mask::Mask;
-use super::registers::{CHUNK, Chunks, Lane, Register, Registers, Shape, by_width, vectorised};
+use super::registers::{CHUNK, Chunks, Lane, Register, Registers, by_width, vectorised};
 use super::shortcuts::Shortcut;
+use super::slot::Shape;
 use crate::ir::eval::{self, Sink};
 use crate::ir::{Op, Value};
 
@@ -169,7 +170,7 @@ impl Registers {
                 let [a, b, c] = step.from.map(|from| self.get(from, active.hull().start));
                 return self.set_shape(step.to, Shape::Uniform(step.operation.one(a, b, c)));
             }
-            (Shape::Lanes, ..) | (_, Shape::Lanes, _) if !step.shortcut.is_logic() => None,
+            (Shape::Lanes(_), ..) | (_, Shape::Lanes(_), _) if !step.shortcut.is_logic() => None,
             _ => self.try_rare_shortcut(step, active),
         };
         if done.is_none() {

@@ -1,9 +1,10 @@
 //! Asynchronous copies. Each lands as late as the IR allows, so that a missing wait shows.
 
-use super::access::{Place, Word};
+use super::area::Place;
 use super::checker::Touch;
 use super::mask::Mask;
 use super::registers::Register;
+use super::word::Word;
 use super::{Machine, Outcome};
 
 const BYTES: usize = 16;

@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use super::access::{Area, AreaKind, Place};
+use super::area::{Area, AreaKind, Place};
 use super::code::Code;
 use super::{Outcome, fault};
 use crate::ir::Site;

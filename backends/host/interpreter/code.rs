@@ -1,12 +1,15 @@
 //! The form of a kernel that the interpreter runs, and its making from the IR.
 
-use super::access::{Access, Atomic, Place};
+use super::access::Access;
+use super::area::Place;
 use super::arithmetic::Compute;
 use super::async_copy::AsyncCopy;
+use super::atomic::Atomic;
 use super::fragments::FragmentStep;
 use super::liveness::Allocation;
 use super::mask::MAX_GROUP_SIZE;
-use super::registers::{Assign, Register, Scope};
+use super::moves::{Assign, Scope};
+use super::registers::Register;
 use super::sub_group::Shuffle;
 use super::tile::Tile;
 use crate::ir::{

@@ -7,10 +7,11 @@ use std::ops::Range;
 
 use half::{bf16, f16};
 
-use super::access::{Place, Word, by_size};
+use super::area::Place;
 use super::checker::Touch;
 use super::code::{Code, Compiler};
 use super::registers::Lane;
+use super::word::{Word, by_size};
 use super::{Machine, Outcome, fault};
 use crate::ir::{Fragment, FragmentType, MatrixOp, Site};
 use crate::{MatrixInput, MatrixShape, ScalarType};

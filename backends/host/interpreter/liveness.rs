@@ -29,6 +29,8 @@ impl Allocation {
         let first_variable = kernel.values.len();
         let nodes = first_variable + kernel.variables.len();
         let mut scan = Scan {
+            kernel,
+            in_place: FxHashSet::default(),
             first_variable,
             now: 0,
             owner: (0..nodes).collect(),
@@ -76,7 +78,8 @@ struct History {
     assignments: Vec<(usize, Value)>,
 }
 
-struct Scan {
+struct Scan<'a> {
+    kernel: &'a Kernel,
     first_variable: usize,
     now: usize,
     /// The node whose register each node shares; most often itself.
@@ -90,9 +93,11 @@ struct Scan {
     open: Vec<bool>,
     reads: Vec<(Value, Variable)>,
     presets: Vec<(Value, Op)>,
+    /// The values that may take the register of an operand that dies making them.
+    in_place: FxHashSet<usize>,
 }
 
-impl Scan {
+impl Scan<'_> {
     fn block(&mut self, statements: &[Statement]) {
         let block = self.open.len();
         self.open.push(true);
@@ -116,6 +121,12 @@ impl Scan {
                 Statement::Let(value, Op::Read(variable)) => {
                     self.mention(variable, None);
                     self.reads.push((value, variable));
+                }
+                Statement::Let(value, op @ (Op::Unary(..) | Op::Binary(..) | Op::MulAdd(..))) => {
+                    if op.operands().all(|it| self.kernel.type_of(it) == self.kernel.type_of(value))
+                    {
+                        self.in_place.insert(value.index());
+                    }
                 }
                 Statement::Assign(variable, value) => {
                     self.mention(variable, Some(block));
@@ -204,9 +215,9 @@ impl Scan {
         lives.sort_by_key(|(_, life)| life.start);
         let (mut busy, mut free, mut registers) = (BinaryHeap::new(), Vec::new(), 0);
         for (node, life) in lives {
-            // A result never shares with an operand of its own statement.
+            let needed_from = life.start + usize::from(self.in_place.contains(&node));
             while let Some(&Reverse((end, register))) = busy.peek()
-                && end < life.start
+                && end < needed_from
             {
                 busy.pop();
                 free.push(register);

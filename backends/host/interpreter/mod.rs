@@ -10,28 +10,34 @@
 //! they also cover what no analysis could prove, such as a guard that fails only at the edge.
 
 mod access;
+mod area;
 mod arithmetic;
 mod async_copy;
+mod atomic;
 mod checker;
 mod code;
 mod fragments;
 mod liveness;
 mod mask;
+mod moves;
 mod registers;
 mod shortcuts;
+mod slot;
 mod sub_group;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod word;
 
-use access::Area;
+use area::Area;
 use async_copy::Copies;
 use checker::Checker;
 pub use code::Code;
 use code::Step;
 pub use mask::MAX_GROUP_SIZE;
 use mask::Mask;
-use registers::{Registers, Shape};
+use registers::Registers;
+use slot::Shape;
 
 use crate::ir::Site;
 use crate::{Error, Result};

@@ -7,6 +7,7 @@ use pulp::Arch;
 
 use super::code::Code;
 use super::mask::Mask;
+use super::slot::{Shape, Slot};
 use crate::ScalarType;
 use crate::ir::Op;
 
@@ -36,24 +37,6 @@ impl Register {
     }
 }
 
-/// How a register's contents are kept. It describes only the lanes that may still read them.
-#[derive(Clone, Copy)]
-pub enum Shape {
-    Uniform(u64),
-    /// Lane `l` holds `base + l * step`, wrapped to the width of the type.
-    Ramp {
-        base: u64,
-        step: u64,
-    },
-    /// The lanes `start..end` hold true, and the others false.
-    Run {
-        start: usize,
-        end: usize,
-    },
-    /// Each lane is in the register's storage.
-    Lanes,
-}
-
 /// The zero-extended bits of one lane.
 pub trait Lane: Copy + Default + Into<u64> + 'static {
     fn wrap(bits: u64) -> Self;
@@ -80,24 +63,6 @@ pub struct Chunks {
     pub step: usize,
 }
 
-/// `variable = value`, for the active lanes.
-pub struct Assign {
-    pub to: Register,
-    pub from: Register,
-    pub scope: Scope,
-    /// Whether nothing reads `from` afterwards.
-    pub consumes: bool,
-}
-
-/// Which lanes may read a variable after an assignment.
-pub enum Scope {
-    /// Those that are active now.
-    Opens,
-    /// Those that were active when its scope opened.
-    Open,
-    WorkGroup,
-}
-
 /// Runs a loop, which must be inlined, with the widest vectors of this processor.
 ///
 /// The bound makes the closure a plain `FnOnce`. Any other kind would be called through a shim that
@@ -105,59 +70,6 @@ pub enum Scope {
 #[inline(always)]
 pub fn vectorised(arch: Arch, work: impl FnOnce()) {
     arch.dispatch(work);
-}
-
-#[derive(Clone, Copy)]
-#[repr(u8)]
-enum Kind {
-    Uniform,
-    Ramp,
-    Run,
-    Lanes,
-}
-
-/// The shape is kept as plain fields: the processor stalls on copying a freshly written enum whole.
-#[derive(Clone, Copy)]
-struct Slot {
-    kind: Kind,
-    /// The numbers of the shape. The second is zero if it is uniform.
-    numbers: (u64, u64),
-    /// Room for a `u64` for each lane. It is null for a preset, which is never written.
-    storage: *mut u8,
-    /// For a variable, how many lanes were active when its scope opened.
-    readers: u32,
-}
-
-impl Slot {
-    fn new(shape: Shape, storage: *mut u8) -> Self {
-        let mut slot = Self { kind: Kind::Uniform, numbers: (0, 0), storage, readers: 0 };
-        slot.set(shape);
-        slot
-    }
-
-    #[inline(always)]
-    fn shape(&self) -> Shape {
-        match self.kind {
-            Kind::Uniform => Shape::Uniform(self.numbers.0),
-            Kind::Ramp => Shape::Ramp { base: self.numbers.0, step: self.numbers.1 },
-            Kind::Run => {
-                Shape::Run { start: self.numbers.0 as usize, end: self.numbers.1 as usize }
-            }
-            Kind::Lanes => Shape::Lanes,
-        }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, shape: Shape) {
-        match shape {
-            Shape::Uniform(bits) => (self.kind, self.numbers) = (Kind::Uniform, (bits, 0)),
-            Shape::Ramp { base, step } => (self.kind, self.numbers) = (Kind::Ramp, (base, step)),
-            Shape::Run { start, end } => {
-                (self.kind, self.numbers) = (Kind::Run, (start as u64, end as u64));
-            }
-            Shape::Lanes => self.kind = Kind::Lanes,
-        }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -171,7 +83,7 @@ thread_local! {
 
 pub struct Registers {
     pub arch: Arch,
-    group_size: usize,
+    pub group_size: usize,
     slots: Vec<Slot>,
     temporaries: [*mut u8; TEMPORARIES],
     arrays: *mut u8,
@@ -246,34 +158,47 @@ impl Registers {
     }
 
     #[inline(always)]
+    pub fn slot(&self, register: Register) -> &Slot {
+        // SAFETY: each register of the code is below its count of presets and registers.
+        unsafe { self.slots.get_unchecked(register.index as usize) }
+    }
+
+    #[inline(always)]
+    pub fn slot_mut(&mut self, register: Register) -> &mut Slot {
+        // SAFETY: as for `slot`.
+        unsafe { self.slots.get_unchecked_mut(register.index as usize) }
+    }
+
+    #[inline(always)]
     pub fn shape(&self, register: Register) -> Shape {
-        self.slots[register.index as usize].shape()
+        self.slot(register).shape()
     }
 
     /// The base and the step of a register that is uniform or a ramp.
     #[inline(always)]
     pub fn linear(&self, register: Register) -> Option<(u64, u64)> {
-        let slot = &self.slots[register.index as usize];
-        matches!(slot.kind, Kind::Uniform | Kind::Ramp).then_some(slot.numbers)
+        self.slot(register).linear()
     }
 
     #[inline(always)]
     pub fn set_linear(&mut self, register: Register, base: u64, step: u64) {
-        let slot = &mut self.slots[register.index as usize];
-        slot.numbers = (base & register.mask(), step & register.mask());
-        slot.kind = if slot.numbers.1 == 0 { Kind::Uniform } else { Kind::Ramp };
+        self.slot_mut(register).set_linear(base & register.mask(), step & register.mask());
     }
 
     #[inline(always)]
     pub fn set_shape(&mut self, register: Register, shape: Shape) {
-        self.slots[register.index as usize].set(shape);
+        let slot = self.slot_mut(register);
+        if let Shape::Lanes(_) = shape {
+            slot.borrowed_wide = register.wide;
+        }
+        slot.set(shape);
     }
 
     /// Gives a register the shape `Lanes`, and returns its storage for the caller to fill.
     #[inline(always)]
     pub fn output<L: Lane>(&mut self, register: Register) -> *mut L {
-        let slot = &mut self.slots[register.index as usize];
-        slot.set(Shape::Lanes);
+        let slot = self.slot_mut(register);
+        slot.set(Shape::Lanes(slot.storage));
         slot.storage.cast()
     }
 
@@ -288,26 +213,24 @@ impl Registers {
     #[inline]
     pub fn get(&self, register: Register, lane: usize) -> u64 {
         assert!(lane < self.group_size);
-        let slot = &self.slots[register.index as usize];
-        match slot.shape() {
+        match self.shape(register) {
             Shape::Uniform(bits) => bits,
             Shape::Ramp { base, step } => {
                 base.wrapping_add(step.wrapping_mul(lane as u64)) & register.mask()
             }
             Shape::Run { start, end } => (start..end).contains(&lane).into(),
-            // SAFETY: a register of this shape has initialised storage for every lane.
-            Shape::Lanes if register.wide => unsafe { *slot.storage.cast::<u64>().add(lane) },
+            // SAFETY: a register of this shape has every lane, initialised.
+            Shape::Lanes(lanes) if register.wide => unsafe { *lanes.cast::<u64>().add(lane) },
             // SAFETY: as above.
-            Shape::Lanes => unsafe { *slot.storage.cast::<u32>().add(lane) }.into(),
+            Shape::Lanes(lanes) => unsafe { *lanes.cast::<u32>().add(lane) }.into(),
         }
     }
 
     /// Writes some lanes of `from` to the same lanes of `to`, which is not where they are now.
     #[inline(never)]
-    fn spell_out<L: Lane>(&self, from: Register, lanes: Range<usize>, to: *mut u8) {
+    pub fn spell_out<L: Lane>(&self, from: Register, lanes: Range<usize>, to: *mut u8) {
         assert!(lanes.end <= self.group_size.next_multiple_of(CHUNK));
-        let (first, from) = (lanes.start, &self.slots[from.index as usize]);
-        let shape = from.shape();
+        let (first, shape) = (lanes.start, self.shape(from));
         // SAFETY: all storage has room for whole chunks, and no reference to it is alive.
         let to = unsafe { std::slice::from_raw_parts_mut(to.cast::<L>().add(first), lanes.len()) };
         vectorised(
@@ -328,9 +251,9 @@ impl Registers {
                     to.fill(L::wrap(0));
                     to[start..end.max(start)].fill(L::wrap(1));
                 }
-                // SAFETY: the two are the storage of different registers, and equally long.
-                Shape::Lanes => unsafe {
-                    let from = from.storage.cast::<L>().add(first);
+                // SAFETY: the two places are different, and each has room for whole chunks.
+                Shape::Lanes(from) => unsafe {
+                    let from = from.cast::<L>().add(first);
                     to.as_mut_ptr().copy_from_nonoverlapping(from, to.len());
                 },
             },
@@ -345,10 +268,9 @@ impl Registers {
         lanes: Range<usize>,
         temporary: usize,
     ) -> *const L {
-        let slot = &self.slots[from.index as usize];
-        match slot.shape() {
-            Shape::Lanes if from.wide == (size_of::<L>() == 8) => return slot.storage.cast(),
-            Shape::Lanes => self.convert::<L>(from, lanes, temporary),
+        match self.shape(from) {
+            Shape::Lanes(lanes) if from.wide == (size_of::<L>() == 8) => return lanes.cast(),
+            Shape::Lanes(_) => self.convert::<L>(from, lanes, temporary),
             _ => self.spell_out::<L>(from, lanes, self.temporaries[temporary]),
         }
         self.temporaries[temporary].cast()
@@ -378,7 +300,7 @@ impl Registers {
     }
 
     /// The active lanes in which a condition holds.
-    #[inline]
+    #[inline(always)]
     pub fn filter(&self, condition: Register, active: &Mask) -> Mask {
         match self.shape(condition) {
             Shape::Uniform(0) => Mask::default(),
@@ -391,55 +313,5 @@ impl Registers {
                 active.flagged(unsafe { std::slice::from_raw_parts(flags, hull.len()) })
             }
         }
-    }
-
-    /// Copies to a different register, whose inactive lanes do not matter.
-    #[inline(always)]
-    pub fn copy(&mut self, to: Register, from: Register, active: &Mask) {
-        match self.shape(from) {
-            Shape::Uniform(bits) => self.set_shape(to, Shape::Uniform(bits)),
-            Shape::Lanes => {
-                let storage = self.output::<u32>(to).cast();
-                by_width!(to, self.spell_out(from, active.hull(), storage));
-            }
-            shape => self.set_shape(to, shape),
-        }
-    }
-
-    #[inline(always)]
-    pub fn assign(&mut self, assign: &Assign, active: &Mask) {
-        let (to, from) = (assign.to.index as usize, assign.from.index as usize);
-        match assign.scope {
-            Scope::Opens => self.slots[to].readers = active.count() as u32,
-            Scope::WorkGroup => self.slots[to].readers = self.group_size as u32,
-            Scope::Open => {}
-        }
-        if self.slots[to].readers != active.count() as u32 {
-            by_width!(assign.to, self.merge(assign.to, assign.from, active));
-        } else if assign.consumes && matches!(self.shape(assign.from), Shape::Lanes) {
-            let storage = self.slots[from].storage;
-            self.slots[from].storage = std::mem::replace(&mut self.slots[to].storage, storage);
-            self.slots[to].set(Shape::Lanes);
-        } else {
-            self.copy(assign.to, assign.from, active);
-        }
-    }
-
-    /// Copies the active lanes, and keeps the others.
-    #[inline(never)]
-    fn merge<L: Lane>(&mut self, to: Register, from: Register, active: &Mask) {
-        if self.linear(to).is_some_and(|old| self.linear(from) == Some(old)) {
-            return;
-        }
-        if !matches!(self.shape(to), Shape::Lanes) {
-            self.spell_out::<L>(to, 0..self.group_size, self.slots[to.index as usize].storage);
-        }
-        let to = self.output::<L>(to);
-        if active.is_dense() {
-            return self.spell_out::<L>(from, active.hull(), to.cast());
-        }
-        let from = self.input::<L>(from, active.hull(), 0);
-        // SAFETY: both have room for every lane.
-        active.lanes().for_each(|lane| unsafe { *to.add(lane) = *from.add(lane) });
     }
 }

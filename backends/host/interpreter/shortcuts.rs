@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::arithmetic::Compute;
 use super::mask::Mask;
-use super::registers::{Register, Registers, Shape};
+use super::registers::{Register, Registers};
+use super::slot::Shape;
 use crate::ScalarType;
 use crate::ir::{Binary, Compare, Op, Unary};
 

@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use super::access::{Place, out_of_bounds};
+use super::area::{Place, out_of_bounds};
 use super::checker::Touch;
 use super::code::Compiler;
 use super::registers::Register;
