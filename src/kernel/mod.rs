@@ -24,7 +24,7 @@ mod range;
 pub mod rewrite;
 mod state;
 pub mod sub_group;
-pub(crate) mod tile;
+pub mod tile;
 pub(crate) mod trace;
 mod value;
 

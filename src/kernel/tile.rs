@@ -4,17 +4,35 @@ use super::trace::with;
 use super::{Global, Shared, Val, Value};
 use crate::ir::{Statement, TileOperand, TileProduct};
 
-/// A matrix in a buffer: where it starts, and the steps to its next row and its next column.
+/// A matrix in a buffer.
 pub struct Factor<'a, T: Value> {
-    pub memory: &'a Global<T>,
-    pub start: Val<usize>,
-    pub strides: [Val<usize>; 2],
-    pub conjugate: bool,
+    memory: &'a Global<T>,
+    start: Val<usize>,
+    strides: [Val<usize>; 2],
+    conjugate: bool,
 }
 
-/// Has the work-group set `result`, whose rows are `pitch` apart, to `left * right`. `extent` is
-/// `[m, n, k]`. Nothing is checked.
-pub fn multiply<T: Value, S: Value>(
+impl<'a, T: Value> Factor<'a, T> {
+    /// The matrix that starts at `start`, with these steps to its next row and its next column.
+    pub fn new(memory: &'a Global<T>, start: Val<usize>, strides: [Val<usize>; 2]) -> Self {
+        Self { memory, start, strides, conjugate: false }
+    }
+
+    /// Sets whether its complex conjugate is meant.
+    pub fn conjugated(self, conjugate: bool) -> Self {
+        Self { conjugate, ..self }
+    }
+}
+
+/// Has the work-group set `result`, whose rows are `pitch` apart, to the product of the two factors.
+/// `extent` is `[m, n, k]`. It acts as a barrier before and after.
+///
+/// # Safety
+///
+/// The device must have `Aspect::TileProduct`. `T` and `S` must be one type: `f32`, `f64` or a
+/// `Complex` of them. Every work-item must reach the call with the same arguments, all three
+/// matrices must be in bounds, and no other work-group may write the factors.
+pub unsafe fn multiply<T: Value, S: Value>(
     result: &mut Shared<S>,
     pitch: usize,
     factors: [Factor<'_, T>; 2],

@@ -13,14 +13,11 @@ fn factor<'a, T: MatmulScalar>(
     side: usize,
 ) -> Factor<'a, T> {
     let [outer, depth] = *operand.strides;
-    Factor {
-        memory: &operand.elements,
-        start: work.operand_member * operand.batch_stride
-            + work.origin[side] * outer
-            + work.first_depth * depth,
-        strides: if side == 0 { [outer, depth] } else { [depth, outer] },
-        conjugate: operand.form.conjugated,
-    }
+    let start = work.operand_member * operand.batch_stride
+        + work.origin[side] * outer
+        + work.first_depth * depth;
+    let strides = if side == 0 { [outer, depth] } else { [depth, outer] };
+    Factor::new(&operand.elements, start, strides).conjugated(operand.form.conjugated)
 }
 
 /// Each work-item has one column of the tile.
@@ -39,7 +36,8 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     // SAFETY: the product writes the `rows` x `cols` that are read.
     let mut sums = unsafe { Shared::<T::Accumulator>::uninit(height * width) };
     let factors = [factor(&tiled.left, work, 0), factor(&tiled.right, work, 1)];
-    tile::multiply(&mut sums, width, factors, [rows, cols, work.depth]);
+    // SAFETY: the plan chose this engine for these types, and the tile is inside its matrices.
+    unsafe { tile::multiply(&mut sums, width, factors, [rows, cols, work.depth]) };
     for row in 0..rows {
         let run = Run {
             member: work.output_member,

@@ -12,6 +12,7 @@ mod options;
 mod outputs;
 mod panels;
 mod plan;
+mod product_sweep;
 mod reflector;
 mod routines;
 mod sums;

@@ -6,6 +6,7 @@ use super::export::{Pivots, copy, elementwise, export_scalars, export_vectors};
 use super::finish::finish;
 use super::outputs::Outputs;
 use super::plan::{Goal, Plan};
+use super::product_sweep::product_sweep;
 use super::sweep::{Position, sweep};
 use super::unblocked::unblocked;
 use crate::kernel::NdRange;
@@ -103,7 +104,13 @@ impl<T: BlasScalar> Panel<'_, T> {
         let range = self.range(groups);
         // SAFETY: the plan sized the tile and the workspace for this half-step, which follows the
         // launch that prepared its column.
-        unsafe { sweep(self.queue, range, &a, &mut self.work, &self.plan.map, &at, tile) }.map(drop)
+        unsafe {
+            match self.plan.tuning.by_products {
+                true => product_sweep(self.queue, range, &a, &mut self.work, &self.plan.map, &at),
+                false => sweep(self.queue, range, &a, &mut self.work, &self.plan.map, &at, tile),
+            }
+        }
+        .map(drop)
     }
 
     /// Does the row's half-step before `next`, if there is one, and prepares the column of `next`.

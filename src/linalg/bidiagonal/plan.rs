@@ -106,8 +106,8 @@ impl Plan {
                 .step_by(2)
                 .filter(|&half| half / 2 <= size[0])
                 .map(|half| plan.prepare(half).1);
-            plan.map =
-                Map::new(size, terms, sweeps.fold(0, usize::max), finishes.fold(0, usize::max));
+            let products = sweeps.fold(0, usize::max) * (1 + usize::from(plan.tuning.by_products));
+            plan.map = Map::new(size, terms, products, finishes.fold(0, usize::max));
         }
         Ok(Some(plan))
     }

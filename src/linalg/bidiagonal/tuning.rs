@@ -23,6 +23,8 @@ pub(super) struct Tuning {
     /// Work-items in a work-group of `sweep` and `finish`: a power of two, and the most terms.
     pub group_size: usize,
     pub block_size: usize,
+    /// Whether the sweep is `product_sweep`, which has no use for its tile.
+    pub by_products: bool,
     /// The longest column that stays in registers.
     resident_rows: usize,
     is_cpu: bool,
@@ -72,6 +74,7 @@ impl Tuning {
                 .resident_rows
                 .unwrap_or(if is_cpu { 0 } else { usize::MAX })
                 .min(fitting_rows),
+            by_products: info.has(Aspect::TileProduct) && options.resident_rows.is_none(),
             is_cpu,
             element_bytes,
             units: (info.compute_units.unwrap_or(DEFAULT_UNITS) / batch.max(1)).max(1),
@@ -86,11 +89,14 @@ impl Tuning {
 
     /// Whether a matrix of `lines` contiguous lines of `len` is better swept in a transposed copy.
     pub fn turns(&self, len: usize, lines: usize) -> bool {
-        let (resident, streamed) = (self.resident_rows, self.iterations.saturating_mul(self.group_size / 2));
+        let (resident, streamed) =
+            (self.resident_rows, self.iterations.saturating_mul(self.group_size / 2));
         // The lines would be read twice for much of the reduction, and the others fit the chip.
         let too_long = lines <= resident && len.saturating_sub(lines / 4) > resident;
         // Most work-items would be idle, and a CPU has no use for many blocks of columns.
-        let too_short = self.is_cpu && len < self.group_size / 2 && (4 * self.group_size..=streamed).contains(&lines);
+        let too_short = self.is_cpu
+            && len < self.group_size / 2
+            && (4 * self.group_size..=streamed).contains(&lines);
         too_long || too_short || len > streamed.max(lines)
     }
 
