@@ -63,6 +63,7 @@ pub enum Family {
 
 impl Family {
     /// The family of an architecture name such as `sm_90` or `gfx942`.
+    #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
     pub(crate) fn of(architecture: &str) -> Option<Self> {
         if let Some(number) = architecture.strip_prefix("sm_") {
             return match number.parse::<u32>().ok()? {

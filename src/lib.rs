@@ -1,4 +1,8 @@
 //! SYCL for Rust: write a kernel once, and run it on CUDA, OpenCL, wgpu or the bare CPU.
+//!
+//! Start from [`prelude`] and [`get_default_queue`]. [`kernel`] is the language, [`collective`] and
+//! [`linalg`] are what is built in it, and [`testing`] helps to test your own kernels. The manual is
+//! the repository's `README.md` and `docs/`.
 
 extern crate self as compat;
 
@@ -30,3 +34,15 @@ pub use info::{
 pub use matrix::*;
 pub use num_complex::Complex;
 pub use runtime::*;
+
+/// The manual's snippets are tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/bidiagonal.md")]
+#[doc = include_str!("../docs/gemm.md")]
+#[cfg_attr(feature = "cuda", doc = include_str!("../docs/interop.md"))]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/runtime.md")]
+#[doc = include_str!("../docs/sycl-and-cuda.md")]
+#[doc = include_str!("../docs/testing.md")]
+struct Manual;

@@ -1,7 +1,8 @@
 //! The engine for matrix units: each sub-group sums a block of fragments.
 //!
 //! Shared memory holds several stages of each operand in the operand's own layout. They are filled
-//! by asynchronous copies where the device has them, and otherwise through registers. A sub-group
+//! by asynchronous copies where the device has them, and otherwise through registers. (With a
+//! single stage, which lets a larger tile fit, the registers are the second.) A sub-group
 //! loads the next step's fragments before it multiplies this step's. A complex product is four real
 //! ones, on the real and imaginary parts as fragments of their own.
 
@@ -149,7 +150,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     let (tiling, work, info) = (*tiled.tiling, Work::of_group(tiled), target());
     let Some(shape) = tiled.arithmetic.shape(&info, tiling.tile[2]) else { return };
     let (stages, stage_depth, asynchronous) =
-        (tiling.stages, tiling.tile[2], info.has(Aspect::AsyncCopy));
+        (tiling.stages, tiling.tile[2], tiling.stages > 1 && info.has(Aspect::AsyncCopy));
     let (steps, operands) = (stage_depth / shape.k, [&tiled.left, &tiled.right]);
     let across = tiling.tile[1] / tiling.part[1];
     let [at_a, at_b] = [0, 1].map(|side: usize| Placement {
@@ -179,6 +180,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     // A stage is refilled as soon as the barrier has freed it. With stages to spare, its copies are
     // spread over the steps, so that they do not hold up the multiplies.
     let shares = if stages > 2 { steps - 1 } else { 1 };
+    let pending = stages.saturating_sub(2) as u32;
     let mut fetched = (Vec::new(), Vec::new());
     if asynchronous {
         #[unroll]
@@ -200,9 +202,10 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         from_a.put(&mut a.stages, Val::zero(), &first.0);
         from_b.put(&mut b.stages, Val::zero(), &first.1);
     }
-    wait_for_copies(stages as u32 - 2);
+    wait_for_copies(pending);
     barrier();
-    let (mut reading, mut filling, mut ahead) = (0usize, stages - 1, (stages - 1) * stage_depth);
+    let (mut reading, mut filling, mut ahead) =
+        (0usize, stages - 1, (stages - 1).max(1) * stage_depth);
     a.load(at_a, reading, 0);
     b.load(at_b, reading, 0);
 
@@ -211,12 +214,15 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         for step in 0..steps {
             let next = (step + 1) % steps;
             if next == 0 {
+                if stages == 1 {
+                    barrier();
+                }
                 if !asynchronous {
                     from_a.put(&mut a.stages, filling, &fetched.0);
                     from_b.put(&mut b.stages, filling, &fetched.1);
                 }
                 commit_copies();
-                wait_for_copies(stages as u32 - 2);
+                wait_for_copies(pending);
                 barrier();
                 (filling, ahead) = (reading, ahead + stage_depth);
                 reading = select(reading == stages - 1, 0, reading + 1);

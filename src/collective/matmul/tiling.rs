@@ -206,7 +206,7 @@ impl Tiling {
                     * Staging::new(info, self, shape, sum_bytes).pitch
                     * sum_bytes;
                 let divides = self.part[0] >= shape.m && self.part[1] >= shape.n;
-                let pipelined = self.stages == 2 || info.has(Aspect::AsyncCopy);
+                let pipelined = self.stages <= 2 || info.has(Aspect::AsyncCopy);
                 (divides && pipelined)
                     .then(|| self.stages * (len(0) + len(1)) * input_bytes + staging)
             }

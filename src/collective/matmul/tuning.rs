@@ -32,8 +32,10 @@ const fn tile_product(rows: usize, cols: usize) -> Tiling {
     Tiling { engine: Engine::TileProduct, tile, part: [rows, 1], stages: 1, groups_per_unit: 1 }
 }
 
-/// It is ahead only in one layout, and only where two of its work-groups fit on a compute unit.
+/// These two are ahead only when the left operand's lines run along the depth and the right's do
+/// not, and only where two of their work-groups fit on a compute unit.
 const DEEP_REGISTERS: Tiling = registers([128, 128, 16], [8, 8], 2);
+const NARROW_FRAGMENTS: Tiling = fragments([128, 64, 16], [64, 32], 3, 2);
 
 const REGISTERS_4: &[Tuned] = &[
     (registers([128, 128, 8], [16, 8], 2), 100),
@@ -53,7 +55,7 @@ const REGISTERS_16: &[Tuned] =
 
 /// A CPU's driver spills every sum at each barrier, so a deep stage is faster, but slow to compile.
 const REGISTERS_CPU: &[Tuned] =
-    &[(registers([32, 32, 8], [4, 4], 1), 30), (registers([128, 128, 32], [8, 8], 1), 100)];
+    &[(registers([32, 32, 8], [4, 4], 1), 30), (registers([64, 64, 32], [8, 8], 1), 100)];
 
 const FRAGMENTS_I8: &[Tuned] = &[
     (fragments([128, 128, 64], [64, 64], 4, 2), 100),
@@ -76,8 +78,9 @@ const FRAGMENTS_TF32: &[Tuned] = &[
 
 const FRAGMENTS_8: &[Tuned] = &[
     (fragments([128, 128, 16], [64, 32], 4, 1), 100),
+    (NARROW_FRAGMENTS, 90),
     (fragments([64, 64, 16], [32, 32], 3, 3), 92),
-    (fragments([64, 64, 8], [32, 32], 3, 4), 88),
+    (fragments([64, 64, 8], [32, 32], 4, 4), 90),
     (fragments([32, 32, 16], [16, 16], 2, 6), 45),
 ];
 
@@ -115,11 +118,8 @@ pub(super) fn speed_in_layout(
     info: &DeviceInfo,
     along_depth: [bool; 2],
 ) -> usize {
-    if tiling == DEEP_REGISTERS && along_depth == [true, false] && is_roomy(info) {
-        103
-    } else {
-        speed
-    }
+    let favoured = along_depth == [true, false] && is_roomy(info);
+    if favoured && [DEEP_REGISTERS, NARROW_FRAGMENTS].contains(&tiling) { 105 } else { speed }
 }
 
 pub(super) fn table(engine: Engine, arithmetic: Arithmetic, info: &DeviceInfo) -> &'static [Tuned] {

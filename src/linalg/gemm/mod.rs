@@ -35,7 +35,7 @@ pub fn gemm<T: MatmulScalar, O: MatmulOutput<T>>(
     gemm_with(queue, alpha, a, b, beta, None, c, &GemmOptions::default())
 }
 
-/// `D = alpha * A * B + beta * C`, as [`gemm`] but with options. Without a `c`, C is D.
+/// `D = alpha * A * B + beta * C`, as [`gemm()`] but with options. Without a `c`, C is D.
 ///
 /// A, B and C each have D's number of matrices, or one that serves for all.
 #[allow(clippy::too_many_arguments, reason = "they are the terms of the formula, in its order")]
