@@ -45,8 +45,14 @@ pub struct Slot {
 
 impl Slot {
     pub fn new(shape: Shape, storage: *mut u8) -> Self {
-        let mut slot =
-            Self { kind: Kind::Uniform, numbers: (0, 0), lanes: storage, storage, readers: 0, borrowed_wide: false };
+        let mut slot = Self {
+            kind: Kind::Uniform,
+            numbers: (0, 0),
+            lanes: storage,
+            storage,
+            readers: 0,
+            borrowed_wide: false,
+        };
         slot.set(shape);
         slot
     }
