@@ -217,8 +217,15 @@ fn complex_operations(z: Val<[Complex<f32>; 3]>, out: &mut Global<[Complex<f32>;
     let [a, b, huge] = *z;
     let sizes = Val::<Complex<f32>>::from_parts(a.norm_sqr(), huge.norm());
     let tests = Val::<Complex<f32>>::from_parts((a == b) as f32, (a != a.conj()) as f32);
-    out[0] =
-        Val::from([a * b, a / b, a.mul_add(b, -a), a.scale(2.0) - b, huge / huge.conj(), sizes, tests]);
+    out[0] = Val::from([
+        a * b,
+        a / b,
+        a.mul_add(b, -a),
+        a.scale(2.0) - b,
+        huge / huge.conj(),
+        sizes,
+        tests,
+    ]);
 }
 
 fn complex(queue: &Queue) -> Result<()> {

@@ -17,6 +17,7 @@ pub fn register(suite: &mut Suite) {
     }
     each_type!("i8" i8, "u16" u16, "f16" f16, "bf16" bf16, "f32" f32, "i64" i64, "f64" f64);
     each_type!("c32" Complex<f32>, "c64" Complex<f64>);
+    suite.case("memory::prefetched_halves", prefetched_halves);
     suite.case("memory::booleans", booleans).posing();
     suite.case("memory::arrays_start_zeroed", arrays_start_zeroed).posing();
     suite.case("memory::global_barrier", ordered_by_a_global_barrier).posing();
@@ -71,6 +72,26 @@ fn booleans(queue: &Queue) -> Result<()> {
     let mut expected: Vec<bool> = values[1..].iter().rev().copied().collect();
     expected[8 * 3 + 7] = false;
     assert_eq!(to.to_vec()?, expected);
+    Ok(())
+}
+
+/// Each iteration stores what the one before it loaded.
+#[kernel]
+fn prefetch(from: &Global<u16>, to: &mut Global<u16>) {
+    let mut ahead = from.load_vector::<4>(0);
+    let (mut sum, mut last) = (0u16, 0u16);
+    for at in (4..from.len()).step_by(4) {
+        to.store_vector(at - 4, ahead);
+        (sum, last) = (sum + last, ahead[3]);
+        ahead = from.load_vector::<4>(at);
+    }
+    to.store_vector(to.len() - 4, [ahead[1], ahead[2], last, sum]);
+}
+
+fn prefetched_halves(queue: &Queue) -> Result<()> {
+    let (from, mut to) = (queue.upload(&Vec::from_iter(100..112u16))?, queue.zeros::<u16>(12)?);
+    prefetch(queue, NdRange::new(1, 1), &from, &mut to)?;
+    assert_eq!(to.to_vec()?, Vec::from_iter((100..108).chain([109, 110, 107, 103])));
     Ok(())
 }
 

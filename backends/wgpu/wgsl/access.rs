@@ -164,7 +164,7 @@ impl Printer<'_> {
         held.iter().flat_map(components).collect()
     }
 
-    fn unpack(&mut self, results: &[Value], ty: ScalarType, word: String) {
+    pub(super) fn unpack(&mut self, results: &[Value], ty: ScalarType, word: String) {
         let mask = (1u32 << ty.bits()) - 1;
         for (position, &result) in results.iter().enumerate() {
             let byte = position * ty.size_bytes();
@@ -179,7 +179,7 @@ impl Printer<'_> {
     }
 
     /// Narrow values side by side in a word. A word that is only passing through is kept whole.
-    fn pack(&self, values: &[Value], ty: ScalarType) -> String {
+    pub(super) fn pack(&self, values: &[Value], ty: ScalarType) -> String {
         let bytes = (0..).step_by(ty.size_bytes());
         if values.len() * ty.size_bytes() == 4
             && let Some((word, _)) = self.origins.get(&values[0])

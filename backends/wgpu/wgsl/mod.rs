@@ -8,6 +8,7 @@ mod access;
 mod atomic;
 mod expression;
 mod library;
+mod pairs;
 mod statement;
 mod view;
 
@@ -122,6 +123,7 @@ struct Printer<'a> {
     kernel: &'a ir::Kernel,
     target: &'a Target,
     views: Views,
+    pairs: pairs::Pairs,
     /// The first word of each scalar argument.
     argument_words: Vec<u32>,
     body: String,
@@ -153,6 +155,7 @@ pub fn print(kernel: &ir::Kernel, target: &Target) -> Result<Shader> {
         kernel,
         target,
         views,
+        pairs: pairs::find(kernel),
         argument_words,
         body: String::new(),
         depth: 1,

@@ -5,8 +5,13 @@ use crate::Result;
 use crate::ir::{Fragment, FragmentImage, MatrixOp, Role, Statement};
 
 impl Printer<'_> {
-    pub(super) fn block(&mut self, block: &[Statement]) -> Result<()> {
-        for statement in block {
+    pub(super) fn block(&mut self, mut block: &[Statement]) -> Result<()> {
+        while let [statement, rest @ ..] = block {
+            if let Some(printed) = self.paired(block) {
+                block = &block[printed..];
+                continue;
+            }
+            block = rest;
             self.statement(statement)?;
             if matches!(statement, Statement::Break | Statement::Continue | Statement::Return) {
                 break;
