@@ -111,7 +111,9 @@ impl QueueApi for Queue {
         let buffer = &Bound::of(from.memory)?.buffer;
         let mut stream = shared.stream.lock();
         // A staged read ends on the host, so a direct one could overtake it.
-        if let Some((pinned, start)) = self.pinned(from, to).filter(|_| !stream.is_reading(shared))
+        if let Some((pinned, start)) = self
+            .pinned(from, to)
+            .filter(|_| !stream.will_write(shared, to.addr()..to.addr() + from.bytes))
         {
             return stream.encode(shared, |encoder| {
                 let (offset, bytes) = (from.offset as u64, from.bytes as u64);

@@ -32,6 +32,13 @@ pub struct Readback {
     pub to: Destination,
 }
 
+impl Readback {
+    pub fn writes(&self, host: &Range<usize>) -> bool {
+        let Destination::Host(to) = self.to else { return false };
+        to.addr() < host.end && host.start < to.addr() + self.range.len()
+    }
+}
+
 struct Submitted {
     readback: Readback,
     submission: Submission,
@@ -58,8 +65,10 @@ impl Readbacks {
         reused.map_or_else(|| context.create_buffer(bytes, usage), Ok)
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.copying.try_lock().is_some_and(|_| self.pending.lock().is_empty())
+    /// Whether a submitted read has yet to write to these addresses of the host.
+    pub fn will_write(&self, host: &Range<usize>) -> bool {
+        let _copying = self.copying.lock();
+        self.pending.lock().iter().any(|submitted| submitted.readback.writes(host))
     }
 
     /// Takes over the readbacks of a batch that has just been submitted.

@@ -154,9 +154,10 @@ impl Stream {
         Ok(())
     }
 
-    /// Whether an earlier `read` may still write to the host.
-    pub fn is_reading(&self, shared: &Shared) -> bool {
-        !(self.batch.readbacks.is_empty() && shared.readbacks.is_idle())
+    /// Whether an earlier `read` may still write to these addresses of the host.
+    pub fn will_write(&self, shared: &Shared, host: Range<usize>) -> bool {
+        self.batch.readbacks.iter().any(|read| read.writes(&host))
+            || shared.readbacks.will_write(&host)
     }
 
     /// Records the device's clock, which will be this entry of the outcome's timestamps.
