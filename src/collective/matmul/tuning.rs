@@ -5,7 +5,7 @@
 //! Other devices take the entries that fit them.
 
 use super::tiling::{Arithmetic, Engine, Tiling, is_roomy};
-use crate::{DeviceInfo, DeviceKind, Family, MatrixInput, ScalarType};
+use crate::{Aspect, DeviceInfo, DeviceKind, Family, MatrixInput, ScalarType};
 
 /// A tiling, and its speed in per cent.
 pub(super) type Tuned = (Tiling, usize);
@@ -32,10 +32,11 @@ const fn tile_product(rows: usize, cols: usize) -> Tiling {
     Tiling { engine: Engine::TileProduct, tile, part: [rows, 1], stages: 1, groups_per_unit: 1 }
 }
 
-/// These two are ahead only when the left operand's lines run along the depth and the right's do
-/// not, and only where two of their work-groups fit on a compute unit.
+// These three are ahead only when the left operand's lines run along the depth and the right's do
+// not. The first also needs room for two of its work-groups.
 const DEEP_REGISTERS: Tiling = registers([128, 128, 16], [8, 8], 2);
 const NARROW_FRAGMENTS: Tiling = fragments([128, 64, 16], [64, 32], 3, 2);
+const SINGLE_STAGE_FRAGMENTS: Tiling = fragments([128, 128, 8], [64, 32], 1, 1);
 
 const REGISTERS_4: &[Tuned] = &[
     (registers([128, 128, 8], [16, 8], 2), 100),
@@ -69,6 +70,14 @@ const FRAGMENTS_HALF: &[Tuned] = &[
     (fragments([32, 32, 32], [32, 32], 2, 16), 25),
 ];
 
+/// For a device whose copies pass through registers.
+const FRAGMENTS_HALF_SYNCHRONOUS: &[Tuned] = &[
+    (fragments([128, 256, 32], [64, 64], 1, 1), 100),
+    (fragments([128, 128, 32], [64, 32], 2, 2), 82),
+    (fragments([64, 64, 32], [32, 32], 2, 4), 55),
+    (fragments([32, 32, 32], [32, 32], 2, 16), 35),
+];
+
 const FRAGMENTS_TF32: &[Tuned] = &[
     (fragments([128, 256, 32], [64, 64], 3, 1), 100),
     (fragments([128, 128, 16], [64, 64], 2, 2), 80),
@@ -86,6 +95,7 @@ const FRAGMENTS_8: &[Tuned] = &[
 
 const FRAGMENTS_8_LEAN: &[Tuned] = &[
     (fragments([128, 64, 8], [64, 32], 2, 2), 100),
+    (SINGLE_STAGE_FRAGMENTS, 94),
     (fragments([64, 64, 8], [32, 32], 3, 3), 88),
     (fragments([32, 32, 16], [16, 16], 2, 6), 55),
 ];
@@ -118,8 +128,11 @@ pub(super) fn speed_in_layout(
     info: &DeviceInfo,
     along_depth: [bool; 2],
 ) -> usize {
-    let favoured = along_depth == [true, false] && is_roomy(info);
-    if favoured && [DEEP_REGISTERS, NARROW_FRAGMENTS].contains(&tiling) { 105 } else { speed }
+    let favoured = match tiling {
+        DEEP_REGISTERS => is_roomy(info),
+        other => [NARROW_FRAGMENTS, SINGLE_STAGE_FRAGMENTS].contains(&other),
+    };
+    if favoured && along_depth == [true, false] { 106 } else { speed }
 }
 
 pub(super) fn table(engine: Engine, arithmetic: Arithmetic, info: &DeviceInfo) -> &'static [Tuned] {
@@ -137,7 +150,8 @@ pub(super) fn table(engine: Engine, arithmetic: Arithmetic, info: &DeviceInfo) -
         },
         Engine::Fragments => match arithmetic.input_bytes() {
             1 => FRAGMENTS_I8,
-            2 => FRAGMENTS_HALF,
+            2 if info.has(Aspect::AsyncCopy) => FRAGMENTS_HALF,
+            2 => FRAGMENTS_HALF_SYNCHRONOUS,
             4 => FRAGMENTS_TF32,
             8 if is_roomy(info) => FRAGMENTS_8,
             8 => FRAGMENTS_8_LEAN,
