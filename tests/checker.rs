@@ -164,8 +164,8 @@ unsafe fn read_unwritten(writing_groups: Val<usize>, x: &mut Global<u32>) {
 
 #[test]
 fn unwritten_shared_memory() {
-    // SAFETY: the checker stops the read.
     let run = |groups| {
+        // SAFETY: the checker stops the read.
         checked(|queue, x| unsafe { read_unwritten(queue, NdRange::new(SIZE, 32), groups, x) })
     };
     assert_fault(run(0), "unwritten", "unwritten");
@@ -185,8 +185,8 @@ unsafe fn diverge(at_shuffle: Val<usize>, at_barrier: Val<usize>, x: &mut Global
 
 #[test]
 fn divergent_barriers() {
-    // SAFETY: the host device cannot hang at a barrier.
     let run = |shuffle, barrier| {
+        // SAFETY: the host device cannot hang at a barrier.
         checked(|queue, x| unsafe { diverge(queue, group(), shuffle, barrier, x) })
     };
     assert_fault(run(64, 63), "barrier", "divergent barrier");

@@ -11,6 +11,8 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use crate::common::Suite;
 use crate::problem::{Input, Output, Placement, Problem};
 
+type Test = Box<dyn Fn(&Queue) -> Result<()> + Send + Sync>;
+
 /// Whether it is a GPU, and not the host posing as one.
 fn is_fast(device: &Device) -> bool {
     device.info().kind == DeviceKind::Gpu && device.info().backend != Backend::Host
@@ -89,7 +91,7 @@ fn register_type<T: Input, O: Output<T>>(suite: &mut Suite, name: &str, tf32: bo
         let options = move || GemmOptions::default().tf32(tf32).engine(engine);
         let seed = name.bytes().chain(label.bytes()).fold(0, u8::wrapping_add);
         let rounding = if tf32 { 2f64.powi(-9) } else { 0.0 };
-        let tests: [(&str, Box<dyn Fn(&Queue) -> Result<()> + Send + Sync>); 3] = [
+        let tests: [(&str, Test); 3] = [
             (
                 "random",
                 Box::new(move |queue| {

@@ -112,11 +112,9 @@ impl<T: Sample> Stored<T> {
 
     /// Asserts that the buffer holds nothing new outside the matrices.
     fn assert_padding_kept(&self) -> Result<()> {
-        let is_filler = |value: &T| format!("{value}") == format!("{}", filler::<T>());
+        let is_filler = |value: &T| value.widen().is_nan() || *value == filler();
         let pairs = self.storage.iter().zip(self.buffer.to_vec()?);
-        let written = pairs
-            .enumerate()
-            .find(|(_, (old, new))| (old != old || **old == filler()) && !is_filler(new));
+        let written = pairs.enumerate().find(|(_, (old, new))| is_filler(old) && !is_filler(new));
         assert_eq!(written.map(|(position, _)| position), None, "padding was written");
         Ok(())
     }

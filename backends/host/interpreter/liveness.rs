@@ -122,11 +122,12 @@ impl Scan<'_> {
                     self.mention(variable, None);
                     self.reads.push((value, variable));
                 }
-                Statement::Let(value, op @ (Op::Unary(..) | Op::Binary(..) | Op::MulAdd(..))) => {
-                    if op.operands().all(|it| self.kernel.type_of(it) == self.kernel.type_of(value))
-                    {
-                        self.in_place.insert(value.index());
-                    }
+                Statement::Let(value, op @ (Op::Unary(..) | Op::Binary(..) | Op::MulAdd(..)))
+                    if op
+                        .operands()
+                        .all(|it| self.kernel.type_of(it) == self.kernel.type_of(value)) =>
+                {
+                    self.in_place.insert(value.index());
                 }
                 Statement::Assign(variable, value) => {
                     self.mention(variable, Some(block));

@@ -46,8 +46,10 @@ impl Mask {
             !u64::MAX.unbounded_shl(lane.saturating_sub(64 * word) as u32)
         };
         let mut words = Words::default();
-        for word in self.start / 64..self.end.div_ceil(64) {
-            words[word] = below(self.end, word) & !below(self.start, word);
+        for (word, bits) in
+            words[..self.end.div_ceil(64)].iter_mut().enumerate().skip(self.start / 64)
+        {
+            *bits = below(self.end, word) & !below(self.start, word);
         }
         words
     }
@@ -103,11 +105,12 @@ impl Mask {
             _ => {}
         }
         let mut words = self.words();
-        for word in self.start / 64..self.end.div_ceil(64) {
+        for (word, kept) in
+            words[..self.end.div_ceil(64)].iter_mut().enumerate().skip(self.start / 64)
+        {
             let (first, end) = (self.start.max(64 * word), self.end.min(64 * word + 64));
             let flags = flags[first - self.start..end - self.start].iter().rev();
-            words[word] &=
-                flags.fold(0, |bits, flag| bits << 1 | u64::from(flag & 1)) << (first % 64);
+            *kept &= flags.fold(0, |bits, flag| bits << 1 | u64::from(flag & 1)) << (first % 64);
         }
         Self::from_words(words)
     }

@@ -1,5 +1,7 @@
 //! Accesses to several consecutive elements at once.
 
+#![allow(clippy::unit_arg, reason = "a branch ends in `Ended`, whatever it gives")]
+
 use super::{Array, Global, Index, Place, Shared};
 use crate::Aspect;
 use crate::ir::{Compare, Statement};
