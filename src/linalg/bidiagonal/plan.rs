@@ -55,7 +55,7 @@ impl Plan {
         options: &BidiagonalOptions,
     ) -> Result<Option<Self>> {
         let (m, n) = (a.rows(), a.cols());
-        let tuning = Tuning::new::<T>(device.info(), a.batch(), options)?;
+        let tuning = Tuning::new(device.info(), a, options)?;
         let steps = match goal {
             Goal::Panel(nb) if nb > m.min(n) => {
                 return Err(Error::InvalidSize(format!(

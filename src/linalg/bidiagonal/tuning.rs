@@ -4,12 +4,15 @@ use super::BidiagonalOptions;
 use super::finish::FinishTile;
 use super::sweep::SweepTile;
 use super::unblocked::Room;
-use crate::{Aspect, DeviceInfo, DeviceKind, Result};
+use crate::{Aspect, DeviceInfo, DeviceKind, Element, Matrix, Result};
 
 /// The compute units assumed of a device that does not tell.
 const DEFAULT_UNITS: usize = 32;
-/// The bytes of the matrix that a sweeping work-item of a GPU has in flight.
+/// The most bytes of one column that a sweeping work-item of a GPU holds. Shorter columns leave
+/// registers for half as much again.
 const TILE_BYTES: usize = 128;
+/// The shorter side of a matrix from which a GPU takes wide panels.
+const WIDE_PANEL_BYTES: usize = 48 << 10;
 /// The most columns of a sweep's tile.
 const TILE_COLS: usize = 8;
 /// The fewest rows of a finishing work-group, so that its loads fill a memory transaction.
@@ -44,7 +47,11 @@ fn power_of_two_below(value: usize) -> usize {
 }
 
 impl Tuning {
-    pub fn new<T>(info: &DeviceInfo, batch: usize, options: &BidiagonalOptions) -> Result<Self> {
+    pub fn new<T: Element>(
+        info: &DeviceInfo,
+        a: Matrix<'_, T>,
+        options: &BidiagonalOptions,
+    ) -> Result<Self> {
         let (is_cpu, element_bytes) = (info.kind == DeviceKind::Cpu, size_of::<T>());
         let shared_elements = info.local_memory_bytes / element_bytes;
         let widest = power_of_two_below(info.max_work_group_size.min(shared_elements / 8));
@@ -64,10 +71,13 @@ impl Tuning {
         let slices = largest_room.slices.min(widest / lanes);
         // The partial sums and the norm's reduction need the rest.
         let spare = shared_elements.saturating_sub(3 * lanes * slices);
+        // Wider panels halve the passes of the update, and lengthen every step a little.
+        let is_large = a.rows().min(a.cols()) >= WIDE_PANEL_BYTES / element_bytes;
+        let gpu_block_size = if is_large { 64 } else { 32 };
         Ok(Self {
             group_size,
             block_size: options
-                .block_size_or(if is_cpu { 16 } else { 32 })?
+                .block_size_or(if is_cpu { 16 } else { gpu_block_size })?
                 .min(group_size / 2)
                 .max(1),
             resident_rows: options
@@ -77,7 +87,7 @@ impl Tuning {
             by_products: info.has(Aspect::TileProduct) && options.resident_rows.is_none(),
             is_cpu,
             element_bytes,
-            units: (info.compute_units.unwrap_or(DEFAULT_UNITS) / batch.max(1)).max(1),
+            units: (info.compute_units.unwrap_or(DEFAULT_UNITS) / a.batch().max(1)).max(1),
             tile_cols: power_of_two_below(shared_elements / 4 / sub_groups)
                 .min(TILE_COLS)
                 .min(group_size / 2),
@@ -104,10 +114,14 @@ impl Tuning {
     pub fn sweep(&self, rows: usize, cols: usize) -> (SweepTile, usize) {
         let elements = TILE_BYTES / self.element_bytes;
         let tile = if rows <= self.resident_rows {
-            let rows = rows.div_ceil(self.group_size).next_power_of_two();
+            // Heights go 1, 2, 3, 4, 6, 8, 12 and so on, which leaves few registers idle.
+            let needed = rows.div_ceil(self.group_size);
+            let rows = needed.next_multiple_of((needed.next_power_of_two() / 4).max(1));
             SweepTile {
                 rows,
-                cols: (elements / rows).min(elements / 2).min(self.tile_cols),
+                cols: power_of_two_below(elements * 3 / 2 / rows)
+                    .min(elements / 2)
+                    .min(self.tile_cols),
                 resident: true,
             }
         } else if self.is_cpu {
