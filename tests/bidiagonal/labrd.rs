@@ -28,6 +28,7 @@ pub fn register(suite: &mut Suite) {
     suite.case("labrd::wrong_device", wrong_device);
     suite.case("labrd::wide_panel", wide_panel);
     suite.case("labrd::long_lines", long_lines);
+    suite.case("labrd::tall_tiles", tall_tiles).posing();
     suite.case("labrd::workspace", workspace);
     for_each_type!(|T, name| {
         let problems = Arc::new(LazyLock::new(suite_problems::<T>));
@@ -158,6 +159,16 @@ fn rescaled<T: Scalar>(queue: &Queue) -> Result<()> {
 fn wide_panel(queue: &Queue) -> Result<()> {
     for (layout, nb) in LAYOUTS.into_iter().zip([150, 140]) {
         Problem::<f32>::new(labrd_matrix(170, 150, 5), nb, layout).check(queue, Memory::Buffer)?;
+    }
+    Ok(())
+}
+
+/// Each work-item has several rows, whether they stay in registers or are read twice.
+fn tall_tiles(queue: &Queue) -> Result<()> {
+    let mut problem = Problem::<f32>::new(labrd_matrix(1301, 40, 7), 3, Layout::ColumnMajor);
+    for rows in [usize::MAX, 0] {
+        problem.options = BidiagonalOptions::default().resident_rows(rows);
+        problem.check(queue, Memory::Buffer)?;
     }
     Ok(())
 }
