@@ -15,7 +15,18 @@ fn norm(values: impl Iterator<Item = Wide> + Clone) -> f64 {
     if largest == 0.0 || largest.is_infinite() {
         return largest;
     }
-    largest * values.map(|x| x.unscale(largest).norm_sqr()).sum::<f64>().sqrt()
+    largest * compensated_sum(values.map(|x| x.unscale(largest).norm_sqr())).sqrt()
+}
+
+/// Kahan's sum. A plain one of millions of terms is off by more than the errors being measured.
+fn compensated_sum(terms: impl Iterator<Item = f64>) -> f64 {
+    let (mut sum, mut excess) = (0.0, 0.0);
+    for term in terms {
+        let corrected = term - excess;
+        let next = sum + corrected;
+        (sum, excess) = (next, (next - sum) - corrected);
+    }
+    sum
 }
 
 /// The square root of the sum of squares, safe from overflow and underflow; infinite for a NaN.
@@ -104,6 +115,13 @@ mod tests {
     #[test]
     fn doubles_are_not_narrowed() {
         assert_eq!(max_error(&[1.0f32], &[1.0 - f64::EPSILON]), f64::EPSILON);
+    }
+
+    #[test]
+    fn a_long_norm_keeps_its_small_terms() {
+        let mut values = vec![2f64.powi(-28); 1 << 16];
+        values[0] = 1.0;
+        assert_eq!(frobenius_norm(&values), 1.0 + 2f64.powi(-41));
     }
 
     #[test]
