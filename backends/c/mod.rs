@@ -23,7 +23,7 @@ use std::ffi::CStr;
 pub use dialect::{Dialect, Target};
 
 use crate::ScalarType;
-use crate::ir::{Kernel, Statement, Value, Variable};
+use crate::ir::{Kernel, Statement, Value, Variable, walk};
 
 /// The name of the one function in a generated program.
 pub const ENTRY: &CStr = c"compat_kernel";
@@ -39,7 +39,12 @@ pub struct Source {
 /// Prints a kernel that needs only what the target has.
 pub fn print(kernel: &Kernel, target: Target) -> Source {
     let indices = index::Indices::new(kernel);
-    let mut printer = Printer { kernel, target, indices, text: target.prelude(), depth: 0 };
+    let mut has_barrier = false;
+    walk(&kernel.body, &mut |statement| {
+        has_barrier |= matches!(statement, Statement::Barrier { .. })
+    });
+    let mut printer =
+        Printer { kernel, target, indices, has_barrier, text: target.prelude(), depth: 0 };
     printer.open(target.signature(kernel));
     let dynamic_shared_bytes = printer.declare_arrays();
     for (index, &ty) in kernel.variables.iter().enumerate() {
@@ -55,6 +60,7 @@ struct Printer<'a> {
     kernel: &'a Kernel,
     target: Target,
     indices: index::Indices,
+    has_barrier: bool,
     text: String,
     depth: usize,
 }
@@ -91,6 +97,18 @@ impl Printer<'_> {
         block.iter().for_each(|statement| self.statement(statement));
     }
 
+    /// If LLVM merges the code before an early `return` with like code at the kernel's end, PoCL 3
+    /// takes a branch in it the same way for a whole work-group that has passed a barrier. An empty
+    /// `asm` keeps the two apart.
+    fn early_return(&mut self) {
+        if self.has_barrier && self.target.dialect == Dialect::OpenCl {
+            self.line("#ifdef POCL_DEVICE_ADDRESS_BITS");
+            self.line("__asm__ volatile(\"\");");
+            self.line("#endif");
+        }
+        self.line("return;");
+    }
+
     fn statement(&mut self, statement: &Statement) {
         match statement {
             Statement::Let(result, op) => self.define(*result, self.expression(*result, *op)),
@@ -119,7 +137,7 @@ impl Printer<'_> {
             }
             Statement::Break => self.line("break;"),
             Statement::Continue => self.line("continue;"),
-            Statement::Return => self.line("return;"),
+            Statement::Return => self.early_return(),
             Statement::Barrier { global: false, .. } => self.line("BARRIER;"),
             Statement::Barrier { global: true, .. } => self.line("GLOBAL_BARRIER;"),
             Statement::SubGroupBarrier(_) => self.sub_group_barrier(),
