@@ -227,3 +227,27 @@ fn transpose<T: MatmulScalar>(from: &GlobalMatrix<T>, to: &mut GlobalMatrix<T>) 
         to.store_if(row, col, square[x * (SQUARE + 1) + y + step], inside);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::HostMatrix;
+
+    /// Only warp-groups ask for a transposed copy, so no product reaches it on a checking device.
+    #[test]
+    fn a_repacked_copy_has_the_elements_and_zero_padding() -> Result<()> {
+        let source = HostMatrix::<f32>::random(35, 41, 1);
+        let expected =
+            HostMatrix::from_fn(35, 44, |row, col| if col < 41 { source[(row, col)] } else { 0.0 });
+        for sub_group_size in [8, 32, 64] {
+            let queue = Device::posing_host(sub_group_size, true)?.default_queue()?;
+            let buffer = queue.upload(source.as_slice())?;
+            let matrix = Matrix::new(&buffer, 35, 41, Layout::ColumnMajor)?;
+            let operand = Operand::new(&queue, matrix, Some(Layout::RowMajor), false)?;
+            let Elements::Packed(copy) = &operand.elements else { panic!("it was not copied") };
+            let copy = HostMatrix::read(Matrix::new(copy, 35, 44, Layout::RowMajor)?)?;
+            assert_eq!(copy.as_slice(), expected.as_slice());
+        }
+        Ok(())
+    }
+}
