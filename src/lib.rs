@@ -9,6 +9,7 @@ extern crate self as compat;
 pub mod backend;
 #[path = "../backends/mod.rs"]
 mod backends;
+mod bounds;
 mod cache;
 pub mod collective;
 mod element;

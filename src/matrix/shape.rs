@@ -1,7 +1,7 @@
 //! Where the elements of a matrix lie, and the checks that make that arithmetic safe.
 
 use std::fmt;
-use std::ops::{Bound, Range, RangeBounds};
+use std::ops::{Range, RangeBounds};
 
 use crate::{Error, Result};
 
@@ -169,20 +169,8 @@ impl Shape {
         len: usize,
         what: &str,
     ) -> Result<Range<usize>> {
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&start) => start as u128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => end as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => len as u128,
-        };
-        if start > end || end > len as u128 {
-            return Err(Error::InvalidSize(format!("{self} has no {what} {start}..{end}")));
-        }
-        Ok(start as usize..end as usize)
+        crate::bounds::within(range, len)
+            .map_err(|asked| Error::InvalidSize(format!("{self} has no {what} {asked:?}")))
     }
 }
 

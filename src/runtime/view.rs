@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::RangeBounds;
 
 use super::{Device, Region};
 use crate::{Element, Error, Result};
@@ -67,24 +67,10 @@ impl<'a, T> View<'a, T> {
 
     /// A view of a range of the elements.
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<View<'a, T>> {
-        // Wide enough for the bound after `usize::MAX`.
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start as u128,
-            Bound::Excluded(&start) => start as u128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => end as u128 + 1,
-            Bound::Excluded(&end) => end as u128,
-            Bound::Unbounded => self.len as u128,
-        };
-        if start > end || end > self.len as u128 {
-            let len = self.len;
-            return Err(Error::InvalidSize(format!(
-                "{start}..{end} is not a range within 0..{len}"
-            )));
-        }
-        let (start, len) = (start as usize, (end - start) as usize);
+        let range = crate::bounds::within(range, self.len).map_err(|asked| {
+            Error::InvalidSize(format!("{asked:?} is not a range within 0..{}", self.len))
+        })?;
+        let (start, len) = (range.start, range.len());
         Ok(Self::new(self.region.part(start * size_of::<T>(), len * size_of::<T>()), len))
     }
 
