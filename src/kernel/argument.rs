@@ -1,7 +1,6 @@
 //! What a launcher can hand to a kernel.
 
-use std::any::Any;
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 
 use smallvec::SmallVec;
 
@@ -10,7 +9,7 @@ use super::trace::with;
 use super::value::Leaf;
 use super::{Const, Global, State, Val, Value};
 use crate::ir::{BufferParam, Memory, TensorMap};
-use crate::{Access, AsView, Buffer, Managed, Region, View, ViewMut};
+use crate::{Access, AsView, Buffer, Key, Managed, Region, View, ViewMut};
 
 /// The largest size or index of a launch that computes `usize` in 32 bits. It leaves room for the
 /// sum of two of them.
@@ -37,27 +36,6 @@ pub trait Argument {
 
 /// The kernel's side of an [`Argument`]: a kernel that takes `&Traced<Csr>` is launched with `&csr`.
 pub type Traced<A> = <A as Argument>::Traced;
-
-/// A constant of any type, as part of the key of a compiled kernel.
-pub(crate) trait Key: Any + Send + Sync {
-    fn feed(&self, hasher: &mut dyn Hasher);
-    fn equals(&self, other: &dyn Key) -> bool;
-    fn boxed(&self) -> Box<dyn Key>;
-}
-
-impl<C: Hash + Eq + Clone + Send + Sync + 'static> Key for C {
-    fn feed(&self, mut hasher: &mut dyn Hasher) {
-        self.hash(&mut hasher);
-    }
-
-    fn equals(&self, other: &dyn Key) -> bool {
-        (other as &dyn Any).downcast_ref() == Some(self)
-    }
-
-    fn boxed(&self) -> Box<dyn Key> {
-        Box::new(self.clone())
-    }
-}
 
 /// The arguments of one launch, flattened.
 #[derive(Default)]

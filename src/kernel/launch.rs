@@ -1,19 +1,14 @@
 //! Finds a kernel's compiled program, or traces and compiles it, and enqueues it.
 
 use std::any::TypeId;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use once_cell::sync::{Lazy, OnceCell};
-use parking_lot::RwLock;
-use rustc_hash::{FxHashMap, FxHasher};
-
-use super::argument::{Binder, Key};
+use super::argument::Binder;
 use super::range::Grid;
 use super::trace::{Failure, Target, record};
 use super::{Argument, NdRange};
 use crate::ir::Site;
-use crate::{Device, Error, Event, Program, Queue, Result};
+use crate::{Device, Error, Event, Program, Queue, Result, Variant};
 
 /// What `#[kernel]` knows of a kernel.
 #[doc(hidden)]
@@ -21,50 +16,6 @@ pub struct Header {
     pub name: &'static str,
     pub site: Site,
     pub safe: bool,
-}
-
-/// All that tells one compiled form of a kernel from another, but for its constants.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Variant {
-    /// The kernel's function, with its generic arguments.
-    body: TypeId,
-    device: usize,
-    local: [usize; 3],
-    folded: bool,
-    wide: bool,
-}
-
-struct Entry {
-    variant: Variant,
-    constants: Vec<Box<dyn Key>>,
-    /// Filled outside the table's lock, so that a compile holds up only those who need its result.
-    program: OnceCell<Program>,
-}
-
-static PROGRAMS: Lazy<RwLock<FxHashMap<u64, Vec<Arc<Entry>>>>> = Lazy::new(RwLock::default);
-
-fn entry(variant: Variant, constants: &[&dyn Key]) -> Arc<Entry> {
-    let mut hasher = FxHasher::default();
-    variant.hash(&mut hasher);
-    constants.iter().for_each(|&constant| constant.feed(&mut hasher));
-    let hash = hasher.finish();
-    let find = |bucket: &Vec<Arc<Entry>>| {
-        let matches = |entry: &&Arc<Entry>| {
-            entry.variant == variant
-                && entry.constants.len() == constants.len()
-                && entry.constants.iter().zip(constants).all(|(kept, &given)| kept.equals(given))
-        };
-        bucket.iter().find(matches).cloned()
-    };
-    if let Some(entry) = PROGRAMS.read().get(&hash).and_then(find) {
-        return entry;
-    }
-    let mut programs = PROGRAMS.write();
-    let bucket = programs.entry(hash).or_default();
-    find(bucket).unwrap_or_else(|| {
-        let constants = constants.iter().map(|&constant| constant.boxed()).collect();
-        bucket.push_mut(Arc::new(Entry { variant, constants, program: OnceCell::new() })).clone()
-    })
 }
 
 fn compile(header: &Header, variant: Variant, device: &Device, body: &dyn Fn()) -> Result<Program> {
@@ -140,12 +91,11 @@ unsafe fn enqueue(
     binder.value(geometry.groups);
     let variant = Variant {
         body: id,
-        device: device.key(),
         local: geometry.local,
         folded: geometry.folded,
         wide: geometry.wide || binder.wide,
     };
-    let entry = entry(variant, &binder.constants);
+    let entry = device.variants().entry(variant, &binder.constants);
     let program = entry.program.get_or_try_init(|| compile(header, variant, device, body))?;
     // SAFETY: the program was traced from arguments of these types and constants. It checks its own
     // bounds, or else the caller vouches for them.

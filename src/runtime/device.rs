@@ -2,7 +2,6 @@
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fmt, mem};
 
 use once_cell::sync::OnceCell;
@@ -12,6 +11,7 @@ use super::config::Settings;
 use super::health::Health;
 use super::pool::Pool;
 use super::queue::QueueState;
+use super::variants::Variants;
 use super::{Order, Queue};
 use crate::backend::{DeviceApi, DeviceInfoApi, KernelCache};
 use crate::backends::{self, AnyAdapter, AnyDevice, Options};
@@ -29,12 +29,12 @@ struct DeviceState {
     queues: Mutex<Queues>,
     /// Serves reads and writes that name no queue.
     service: OnceCell<Arc<QueueState>>,
+    variants: Variants,
     health: Arc<Health>,
     native: OnceCell<AnyDevice>,
     adapter: AnyAdapter,
     place: Place,
     label: String,
-    key: usize,
     checks_kernels: bool,
     cache: KernelCache,
 }
@@ -57,12 +57,12 @@ struct Queues {
 
 impl Device {
     pub(super) fn new(adapter: AnyAdapter, place: Place, check: bool, cache: KernelCache) -> Self {
-        static KEYS: AtomicUsize = AtomicUsize::new(0);
         let backend = adapter.info().backend;
         Self(Arc::new(DeviceState {
             pool: Pool::new(adapter.info()),
             queues: Mutex::default(),
             service: OnceCell::new(),
+            variants: Variants::default(),
             health: Arc::default(),
             native: OnceCell::new(),
             adapter,
@@ -71,7 +71,6 @@ impl Device {
                 Place::Unlisted { label } => label.clone(),
             },
             place,
-            key: KEYS.fetch_add(1, Ordering::Relaxed),
             checks_kernels: check && backend == Backend::Host,
             cache,
         }))
@@ -255,9 +254,8 @@ impl Device {
         queues.map(|queue| queue.wait()).fold(self.0.health.ensure_alive(), Result::and)
     }
 
-    /// Unique among all the devices of the process, listed or not.
-    pub(crate) fn key(&self) -> usize {
-        self.0.key
+    pub(crate) fn variants(&self) -> &Variants {
+        &self.0.variants
     }
 
     /// Whether this is a host device that checks every kernel.
@@ -307,7 +305,7 @@ impl Eq for Device {}
 
 impl Hash for Device {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.key.hash(hasher);
+        Arc::as_ptr(&self.0).hash(hasher);
     }
 }
 

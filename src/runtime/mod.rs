@@ -26,6 +26,7 @@ mod selector;
 mod status;
 mod storage;
 mod transfer;
+mod variants;
 mod view;
 
 pub use buffer::Buffer;
@@ -50,4 +51,5 @@ pub use registry::{
 };
 pub use selector::DeviceChoice;
 pub(crate) use storage::{Access, Region};
+pub(crate) use variants::{Key, Variant};
 pub use view::{AsView, AsViewMut, View, ViewMut};
