@@ -8,6 +8,7 @@ use crate::common::{Suite, assert_error};
 pub fn register(suite: &mut Suite) {
     suite.case("faults::every_kind_of_access", every_kind_of_access).posing();
     suite.case("faults::matrix_padding", matrix_padding);
+    suite.case("faults::guards_prove_only_what_they_say", guards_prove_only_what_they_say);
     suite.case("faults::empty_buffer", empty_buffer);
     suite.case("faults::long_loops_finish_or_fail", long_loops_finish_or_fail);
     suite.case("faults::unsafe_kernel", unsafe_kernel).posing();
@@ -57,6 +58,76 @@ fn every_kind_of_access(queue: &Queue) -> Result<()> {
             (vec![1; 12], vec![0; 2]),
             "access {kind} at {at}"
         );
+    }
+    Ok(())
+}
+
+#[kernel]
+fn guarded(form: Const<usize>, at: Val<usize>, flag: Val<bool>, x: &mut Global<u32>) {
+    let (inside, outside) = (at < x.len(), at >= x.len());
+    if *form < 8 {
+        let guards = [
+            inside,
+            inside && flag,
+            flag & !outside,
+            !(outside || flag),
+            at <= x.len(),
+            inside || flag,
+            !(outside && flag),
+            outside,
+        ];
+        if guards[*form] {
+            x[at] = 7;
+        }
+    } else if *form == 8 {
+        if outside {
+            return;
+        }
+        x[at] = 7;
+    } else if *form == 9 {
+        if flag {
+            if outside {
+                return;
+            }
+            x[at] = 7;
+        }
+        x[at] = 7;
+    } else {
+        loop {
+            if outside {
+                break;
+            }
+            x[at] = 7;
+            break;
+        }
+        x[at] = 7;
+    }
+}
+
+/// A check is dropped where the kernel's own test implies it, and nowhere else.
+fn guards_prove_only_what_they_say(queue: &Queue) -> Result<()> {
+    for (at, flag) in [(3, false), (3, true), (4, false), (4, true)] {
+        let inside = at < 4;
+        let stores = [
+            inside,
+            inside && flag,
+            inside && flag,
+            inside && !flag,
+            true,
+            inside || flag,
+            inside || !flag,
+            !inside,
+            inside,
+            inside || !flag,
+            true,
+        ];
+        for (form, stores) in stores.into_iter().enumerate() {
+            let mut x = queue.zeros::<u32>(5)?;
+            guarded(queue, NdRange::new(1, 1), form, at, flag, &mut x.view_mut(..4)?)?;
+            let faulted = matches!(queue.wait(), Err(Error::KernelFault { .. }));
+            let expected = (stores && !inside, vec![0, 0, 0, 7 * u32::from(stores && inside), 0]);
+            assert_eq!((faulted, x.to_vec()?), expected, "form {form} at {at} with {flag}");
+        }
     }
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! Matrix views as kernel arguments.
 
-use super::{Global, Index, OUT_OF_BOUNDS, Place};
-use crate::ir::Compare;
+use super::{Global, Index, OUT_OF_BOUNDS, Place, in_bounds};
 use crate::kernel::argument::{Binder, trace_global};
 use crate::kernel::state::Snapshot;
 use crate::kernel::trace::{Id, here};
@@ -115,9 +114,9 @@ impl<T: Value> GlobalMatrix<T> {
 
     #[track_caller]
     pub(crate) fn place(&self, row: Val<usize>, col: Val<usize>, wanted: Val<bool>) -> Place<'_> {
-        let inside = row.compare(Compare::Lt, self.rows())
-            & col.compare(Compare::Lt, self.cols())
-            & Val::from(0usize).compare(Compare::Lt, self.batch);
+        let inside = in_bounds(row, self.rows())
+            & in_bounds(col, self.cols())
+            & in_bounds(Val::zero(), self.batch);
         self.storage.place_within(self.position(row, col), wanted, inside)
     }
 

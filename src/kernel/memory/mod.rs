@@ -16,7 +16,7 @@ use super::state::Snapshot;
 use super::trace::{Id, Tracer, here, with};
 use super::{Operand, State, Val, Value, barrier};
 use crate::ScalarType;
-use crate::ir::{self, Compare, Memory, Spread, Statement};
+use crate::ir::{self, Memory, Spread, Statement};
 
 pub(crate) const OUT_OF_BOUNDS: &str = "an index is out of bounds";
 /// The most private memory of one work-item.
@@ -72,6 +72,10 @@ mod sealed {
     impl IndexType for i32 {}
 }
 
+fn in_bounds(index: Val<usize>, limit: Val<usize>) -> Val<bool> {
+    Val::of(with(|tracer| tracer.in_bounds(index.id(), limit.id())))
+}
+
 impl<T: Value, S> Array<T, S> {
     pub(crate) fn over(storage: Storage, offset: Val<usize>, len: Val<usize>) -> Self {
         Self { storage, offset, len, marker: PhantomData }
@@ -103,8 +107,8 @@ impl<T: Value, S> Array<T, S> {
     /// `count` elements from `index` on, to be touched only where `wanted` holds.
     #[track_caller]
     pub(crate) fn place(&self, index: Val<usize>, count: usize, wanted: Val<bool>) -> Place<'_> {
-        let starts = self.len.saturating_sub(count.saturating_sub(1));
-        self.place_within(index, wanted, index.compare(Compare::Lt, starts))
+        let starts = if count > 1 { self.len.saturating_sub(count - 1) } else { self.len };
+        self.place_within(index, wanted, in_bounds(index, starts))
     }
 
     /// As [`Self::place`], with the caller's own test of the bounds.

@@ -50,7 +50,10 @@ impl<S: State, R: Lift, F: Sync> Condition<S, R, F> for Val<bool> {
         }
         let before = Snapshot::of(&state);
         let trace = |taken: bool, state: &mut S| {
-            with(|tracer| tracer.open(false));
+            with(|tracer| {
+                tracer.open(false);
+                tracer.learn(self.id(), taken);
+            });
             let result = branch(taken, state).lift();
             let arm = Arm::close(&before, state, &result);
             (arm, result)
@@ -142,6 +145,9 @@ fn merge(tracer: &mut Tracer, condition: Id, mut then: Arm, mut otherwise: Arm) 
             }
             carried.push((position, variable));
         }
+    }
+    if then.falls_through() != otherwise.falls_through() {
+        tracer.learn(condition, then.falls_through());
     }
     let (condition, site) = (tracer.value(condition), tracer.site);
     tracer.emit(Statement::If { condition, then: then.block, otherwise: otherwise.block, site });

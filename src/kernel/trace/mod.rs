@@ -1,5 +1,6 @@
 //! Records the IR of a kernel while its Rust function runs.
 
+mod facts;
 mod finish;
 mod fold;
 mod lower;
@@ -89,6 +90,8 @@ pub(crate) struct Tracer {
     pub known_loads: FxHashMap<(ir::Memory, ScalarType, ir::Value, usize, Id), Vec<Id>>,
     /// For each condition that is checked, a value that the check defined.
     checked: FxHashMap<Id, Id>,
+    /// Pairs of integers in ascending order, each with the scope in which that is known.
+    below: FxHashMap<[ir::Value; 2], usize>,
     faults: Vec<FaultSite>,
     fault: Option<ir::Variable>,
     /// Whether the kernel has a loop, on a device whose driver may end one by itself.
@@ -188,6 +191,7 @@ impl Tracer {
             known: FxHashMap::default(),
             known_loads: FxHashMap::default(),
             checked: FxHashMap::default(),
+            below: FxHashMap::default(),
             faults: Vec::new(),
             fault: None,
             may_be_cut: false,
@@ -383,9 +387,13 @@ impl Tracer {
         statements
     }
 
+    fn scope(&self) -> usize {
+        self.blocks[self.blocks.len() - 1].scope
+    }
+
     /// Moves the statements of a closed block into the current one.
     pub fn splice(&mut self, block: Block) {
-        let scope = self.blocks[self.blocks.len() - 1].scope;
+        let scope = self.scope();
         for statement in block {
             for result in statement.results() {
                 self.definitions[result.index()].scope = scope;
