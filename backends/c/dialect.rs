@@ -126,6 +126,7 @@ impl Target {
     }
 
     /// The kernel's declaration. Its parameters are the buffers, the scalars and the tensor maps.
+    /// In OpenCL the scalars, of which there is always one or more, are one struct.
     pub(super) fn signature(self, kernel: &Kernel) -> String {
         let size = kernel.group_size;
         let head = match self.dialect {
@@ -145,11 +146,27 @@ impl Target {
             false => format!("const GLOBAL u8* RESTRICT b{i}"),
         });
         let scalars = kernel.scalars.iter().enumerate();
-        let scalars = scalars.map(|(i, &ty)| format!("const {} p{i}", type_name(ty)));
+        let scalars = scalars.map(|(i, &ty)| format!("{} p{i}", type_name(ty)));
+        let (declaration, scalars) = match self.dialect {
+            Dialect::Cuda => (String::new(), scalars.map(|one| format!("const {one}")).collect()),
+            // Each argument of an OpenCL launch costs a call and some of the driver's time.
+            Dialect::OpenCl => {
+                let fields: String = scalars.map(|one| format!(" {one};")).collect();
+                (format!("typedef struct {{{fields} }} Scalars;\n"), vec!["const Scalars p".into()])
+            }
+        };
         let maps =
             (0..kernel.tensor_maps).map(|i| format!("const __grid_constant__ TensorMap map{i}"));
         let parameters: Vec<String> = buffers.chain(scalars).chain(maps).collect();
-        format!("{head}\n{}(\n    {})", ENTRY.to_string_lossy(), parameters.join(",\n    "))
+        let name = ENTRY.to_string_lossy();
+        format!("{declaration}{head}\n{name}(\n    {})", parameters.join(",\n    "))
+    }
+
+    pub(super) fn scalar(self, index: u32) -> String {
+        match self.dialect {
+            Dialect::Cuda => format!("p{index}"),
+            Dialect::OpenCl => format!("p.p{index}"),
+        }
     }
 
     /// The name of an atomic function, from OpenCL's word for it and CUDA's.

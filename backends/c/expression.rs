@@ -9,7 +9,7 @@ impl Printer<'_> {
         let ty = self.kernel.type_of(result);
         match op {
             Op::Literal(bits) => literal(ty, bits),
-            Op::Argument(index) => format!("p{index}"),
+            Op::Argument(index) => self.target.scalar(index),
             Op::LocalId => "LOCAL_ID".into(),
             Op::GroupId(axis) => format!("GROUP_ID_{axis}"),
             Op::Read(from) => variable(from),

@@ -5,6 +5,7 @@ use std::ptr::null_mut;
 
 use ocl::ffi::*;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::handle::{Handle, Status, query_one, query_text};
 use super::{Device, loader};
@@ -19,7 +20,7 @@ pub struct Program {
     /// Its arguments are shared state, so it is locked from setting them to the enqueue.
     pub(super) kernel: Mutex<Handle>,
     pub(super) group_size: usize,
-    pub(super) scalar_bytes: Vec<usize>,
+    scalar_bytes: Vec<usize>,
 }
 
 impl Program {
@@ -41,6 +42,22 @@ impl Program {
             group_size: kernel.group_size as usize,
             scalar_bytes: kernel.scalars.iter().map(|ty| ty.size_bytes()).collect(),
         })
+    }
+
+    /// The scalar arguments as a C struct: each is aligned to its size, and so is the whole.
+    pub(super) fn pack(&self, scalars: &[u64]) -> SmallVec<[u32; 64]> {
+        let (mut words, mut alignment) = (SmallVec::new(), 1);
+        for (&bits, &bytes) in scalars.iter().zip(&self.scalar_bytes) {
+            if bytes == 4 {
+                words.push(bits as u32);
+            } else {
+                alignment = 2;
+                words.resize(words.len().next_multiple_of(2), 0);
+                words.extend(bytemuck::cast::<u64, [u32; 2]>(bits));
+            }
+        }
+        words.resize(words.len().next_multiple_of(alignment), 0);
+        words
     }
 }
 

@@ -46,9 +46,7 @@ impl QueueApi for Queue {
         for &memory in launch.buffers {
             push(&buffer(memory)?.expose_provenance().to_ne_bytes())?;
         }
-        for (bits, &size) in launch.scalars.iter().zip(&program.scalar_bytes) {
-            push(&bits.to_le_bytes()[..size])?;
-        }
+        push(bytemuck::cast_slice(&program.pack(launch.scalars)))?;
 
         let [x, y, z] = launch.groups.map(|count| count as usize);
         let (global, local) = ([x * program.group_size, y, z], [program.group_size, 1, 1]);

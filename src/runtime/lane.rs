@@ -20,9 +20,9 @@ use crate::backends::{AnyDevice, AnyMarker, AnyMemory, AnyQueue};
 use crate::{Error, Result};
 
 /// After this much work with no marker, a lane makes one.
-const PACE: u64 = 256;
+const PACE: u64 = 1024;
 /// The host waits rather than run further ahead of the device than this.
-const WINDOW: u64 = 8 * PACE;
+const WINDOW: u64 = 2 * PACE;
 
 pub(super) struct Lane {
     pub health: Arc<Health>,

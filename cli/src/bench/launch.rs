@@ -4,7 +4,7 @@ use compat::prelude::*;
 use compat::{Aspect, Backend, Device, Order};
 
 use super::report::Record;
-use super::timing::wall_time;
+use super::timing::{race, wall_time};
 use super::{Case, Shape, Timer, Type};
 use crate::Result;
 use crate::peers::{cuda, opencl};
@@ -16,11 +16,11 @@ const SPIN_ITEMS: usize = 32;
 const SPIN_ROUNDS: u32 = 20_000;
 const SPIN_STEPS: usize = 8;
 
+/// Its bounds check cannot be proved, so its launch pays for reporting a fault, as most do.
 #[kernel]
 fn increment(count: &mut Global<u32>) {
-    let i = global_id();
-    if i < count.len() {
-        count[i] += 1;
+    if global_id() == 0 {
+        count[0] += 1;
     }
 }
 
@@ -51,20 +51,29 @@ pub fn run(device: &Device, case: &Case) -> Result<Vec<Record>> {
 fn cost(device: &Device, case: &Case) -> Result<Record> {
     let queue = device.create_queue(Order::InOrder)?;
     let (mut count, mut launches) = (queue.zeros::<u32>(1)?, 0);
-    let timer = |calls| {
+    let mut ours = |calls| {
         launches += calls;
         wall_time(&queue, |queue| {
             (0..calls).try_for_each(|_| increment(queue, 1, &mut count).map(drop))
         })
     };
-    let time = timer.median()?;
+    let mut time = (&mut ours).median()?;
+    let mut by_turns = |peer: &mut dyn Timer| {
+        let theirs;
+        [time, theirs] = race([&mut ours, peer])?;
+        Ok(theirs)
+    };
+    let info = device.info();
+    let peer = match info.backend {
+        _ if case.no_peer => None,
+        Backend::Cuda => Some(("cuLaunchKernel", cuda::launch(info, &mut by_turns))),
+        Backend::OpenCl => Some(("clEnqueueNDRangeKernel", opencl::launch(info, &mut by_turns))),
+        _ => None,
+    };
     let mut record =
         Record::new("launch", Type::F32, SHAPE, time, count.get(0)?.abs_diff(launches).into());
-    match device.info().backend {
-        _ if case.no_peer => {}
-        Backend::Cuda => record.add_peer("cuLaunchKernel", cuda::launch(device.info())),
-        Backend::OpenCl => record.add_peer("clEnqueueNDRangeKernel", opencl::launch(device.info())),
-        _ => {}
+    if let Some((name, time)) = peer {
+        record.add_peer(name, time);
     }
     Ok(record)
 }

@@ -9,8 +9,9 @@ use compat::DeviceInfo;
 use compat::testing::Sample;
 use libloading::Library;
 
-use super::{Defer, Direction, In, Raw, call, functions, open, wall_median};
+use super::{Defer, Direction, In, Race, Raw, call, functions, open, wall_timer};
 use crate::Result;
+use crate::bench::Timer;
 
 const STREAM_NON_BLOCKING: u32 = 1;
 
@@ -183,7 +184,7 @@ impl Drop for Session {
     }
 }
 
-pub fn launch(info: &DeviceInfo) -> Result<Option<Duration>> {
+pub fn launch(info: &DeviceInfo, race: Race<'_>) -> Result<Option<Duration>> {
     let Some(session) = Session::open(info)? else { return Ok(None) };
     let (driver, stream, mut count) = (&session.driver, session.stream, session.upload(&[0u32])?);
     let (mut module, mut kernel, mut arguments) =
@@ -200,7 +201,7 @@ pub fn launch(info: &DeviceInfo) -> Result<Option<Duration>> {
                 cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, null_mut())
             )
         };
-        wall_median(launch, || session.wait()).map(Some)
+        race(&mut wall_timer(launch, || session.wait())).map(Some)
     }
 }
 
@@ -216,6 +217,6 @@ pub fn copy(info: &DeviceInfo, direction: Direction, bytes: usize) -> Result<Opt
             Direction::Download => (host, device),
             Direction::OnDevice => (session.allocate(bytes)?, device),
         };
-        wall_median(|| session.copy(to, from, bytes), || session.wait()).map(Some)
+        wall_timer(|| session.copy(to, from, bytes), || session.wait()).median().map(Some)
     }
 }

@@ -85,17 +85,13 @@ fn check(status: i32, function: &str) -> Result<()> {
     if status == 0 { Ok(()) } else { Err(format!("{function} returned {status}").into()) }
 }
 
-/// The median wall time of each call in a run that ends with `finish`.
-fn wall_median(
-    mut call: impl FnMut() -> Result<()>,
-    finish: impl Fn() -> Result<()>,
-) -> Result<Duration> {
-    let timer = |calls| {
+/// Times, by the wall clock, a run of calls that ends with `finish`.
+fn wall_timer(mut call: impl FnMut() -> Result<()>, finish: impl Fn() -> Result<()>) -> impl Timer {
+    move |calls| {
         let start = Instant::now();
         (0..calls).try_for_each(|_| call())?;
         finish().map(|()| start.elapsed())
-    };
-    timer.median()
+    }
 }
 
 /// Runs a closure when it is dropped.

@@ -6,7 +6,7 @@ use compat::testing::Sample;
 use compat::{DeviceInfo, DeviceKind};
 
 use super::{
-    Factorisation, In, Outcome, Product, Raw, Routine, check, functions, ints, open, wall_median,
+    Factorisation, In, Outcome, Product, Raw, Routine, check, functions, ints, open, wall_timer,
 };
 use crate::Result;
 use crate::bench::{Shape, Timer, Type};
@@ -73,7 +73,7 @@ pub fn gemm<T: Sample>(info: &DeviceInfo, product: &Product<T>) -> Outcome<T> {
         }
         Ok(())
     };
-    Ok(Some((wall_median(multiply, || Ok(()))?, result)))
+    Ok(Some((wall_timer(multiply, || Ok(())).median()?, result)))
 }
 
 /// `R` is the real type of `T`.

@@ -8,8 +8,9 @@ use std::time::Duration;
 use compat::testing::Sample;
 use compat::{Backend, DeviceInfo};
 
-use super::{Direction, In, Raw, call, check, functions, open, wall_median};
+use super::{Direction, In, Race, Raw, call, check, functions, open, wall_timer};
 use crate::Result;
+use crate::bench::Timer;
 
 const DEVICE_TYPE_ALL: u64 = 0xFFFF_FFFF;
 const DEVICE_NAMES: [u32; 2] = [0x102B, 0x4038]; // CL_DEVICE_NAME, CL_DEVICE_BOARD_NAME_AMD
@@ -210,7 +211,7 @@ impl Drop for Session {
     }
 }
 
-pub fn launch(info: &DeviceInfo) -> Result<Option<Duration>> {
+pub fn launch(info: &DeviceInfo, race: Race<'_>) -> Result<Option<Duration>> {
     let Some(session) = Session::open(info, false)? else { return Ok(None) };
     let (api, queue, count) = (&session.api, session.queue, session.upload(&[0u32])?);
     // SAFETY: each release matches what is made, and the kernel's one argument is a buffer.
@@ -229,7 +230,7 @@ pub fn launch(info: &DeviceInfo) -> Result<Option<Duration>> {
                 clEnqueueNDRangeKernel(queue, kernel, 1, null(), &1, &1, 0, null(), null_mut())
             )
         };
-        wall_median(launch, || session.wait()).map(Some)
+        race(&mut wall_timer(launch, || session.wait())).map(Some)
     }
 }
 
@@ -265,7 +266,7 @@ pub fn copy(info: &DeviceInfo, direction: Direction, bytes: usize) -> Result<Opt
                 call!(api, clEnqueueCopyBuffer(queue, first, second, 0, 0, bytes, 0, none, none))
             }
         };
-        let time = wall_median(copy, || session.wait());
+        let time = wall_timer(copy, || session.wait()).median();
         call!(api, clEnqueueUnmapMemObject(queue, pinned, host, 0, none, none))?;
         session.wait().and(time).map(Some)
     }
