@@ -84,7 +84,8 @@ pub struct TileOperand {
 /// `result = left * right`, done once by the whole work-group with operands that are the same for
 /// all its work-items. It acts as a barrier before and after.
 ///
-/// The types are `F32` or `F64` throughout, real or complex.
+/// The types are `F32` or `F64` throughout, real or complex; or `F16` or `BF16` with a result of
+/// `F32`; or `I8` with one of `I32`.
 #[derive(Clone, Debug)]
 pub struct TileProduct {
     /// Whether an element is two consecutive primitives, real and imaginary.

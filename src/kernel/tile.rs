@@ -1,7 +1,11 @@
 //! A whole tile product as one operation, for `Aspect::TileProduct`.
 
-use super::trace::with;
-use super::{Global, Shared, Val, Value};
+use std::any::type_name;
+
+use super::trace::{here, with};
+use super::{Global, Number, Shared, Val, Value};
+use crate::Aspect;
+use crate::ScalarType::{BF16, F16, F32, F64, I8, I32};
 use crate::ir::{Statement, TileOperand, TileProduct};
 
 /// A matrix in a buffer.
@@ -27,12 +31,15 @@ impl<'a, T: Value> Factor<'a, T> {
 /// Has the work-group set `result`, whose rows are `pitch` apart, to the product of the two factors.
 /// `extent` is `[m, n, k]`. It acts as a barrier before and after.
 ///
+/// `T` and `S` are one of `f32`, `f64` and their `Complex` types; or `f16` or `bf16`, and `f32`; or
+/// `i8` and `i32`. Other types, or a device without `Aspect::TileProduct`, make the launch an error.
+///
 /// # Safety
 ///
-/// The device must have `Aspect::TileProduct`. `T` and `S` must be one type: `f32`, `f64` or a
-/// `Complex` of them. Every work-item must reach the call with the same arguments, all three
-/// matrices must be in bounds, and no other work-group may write the factors.
-pub unsafe fn multiply<T: Value, S: Value>(
+/// Every work-item must reach the call with the same arguments, all three matrices must be in
+/// bounds, and no other work-group may write the factors.
+#[track_caller]
+pub unsafe fn multiply<T: Number, S: Number>(
     result: &mut Shared<S>,
     pitch: usize,
     factors: [Factor<'_, T>; 2],
@@ -52,5 +59,15 @@ pub unsafe fn multiply<T: Value, S: Value>(
         right,
         extent: extent.map(value),
     };
-    with(|tracer| tracer.emit(Statement::TileProduct(Box::new(product))));
+    let types = (left.start.ty, product.result.ty);
+    let is_offered = matches!(types, (F16 | BF16 | F32, F32) | (F64, F64) | (I8, I32));
+    here(|tracer| {
+        if !tracer.target.info.has(Aspect::TileProduct) {
+            tracer.fail(tracer.target.unsupported("whole tile products"));
+        } else if !is_offered || T::CONJUGATES != S::CONJUGATES {
+            let (from, to) = (type_name::<T>(), type_name::<S>());
+            tracer.refuse(format!("a tile product of `{from}` cannot give `{to}`"));
+        }
+        tracer.emit(Statement::TileProduct(Box::new(product)));
+    });
 }

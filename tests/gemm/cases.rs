@@ -78,6 +78,18 @@ fn long_depth(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
+/// The sums of `i8` products are exact far past the reach of an `f32`, and then wrap.
+fn long_depth_of_narrow_types(queue: &Queue) -> Result<()> {
+    let k = 140_001;
+    let (bytes, mut sum) = (queue.filled(k, -127i8)?, queue.zeros::<i32>(1)?);
+    let row = Matrix::new(&bytes, 1, k, RowMajor)?;
+    gemm(queue, 1, row, row.t(), 0, MatrixMut::new(&mut sum, 1, 1, RowMajor)?)?;
+    assert_eq!(sum.get(0)?, (k as i32).wrapping_mul(127 * 127));
+    [RowMajor, ColumnMajor].into_iter().try_for_each(|layout| {
+        Problem::plain([5, 7, 600], [layout; 3]).check::<f16, f32>(queue, &GemmOptions::default())
+    })
+}
+
 fn long_row(queue: &Queue) -> Result<()> {
     let ones = vec![1.0; 4_194_305];
     let result =
@@ -149,6 +161,7 @@ pub fn register(suite: &mut Suite) {
     suite.case("gemm::nothing_to_multiply", nothing_to_multiply).posing();
     suite.case("gemm::f32_means_f32", f32_means_f32);
     suite.case("gemm::long_depth", long_depth);
+    suite.case("gemm::long_depth_of_narrow_types", long_depth_of_narrow_types);
     suite.case("gemm::long_row", long_row).buffer(17 << 20);
     suite.case("gemm::huge_leading_dimension", huge_leading_dimension).posing();
     suite.case("gemm::odd_sizes", odd_sizes);

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use compat::kernel::tile::{self, Factor};
 use compat::prelude::*;
 use compat::{Aspect, Error, Queue, Result};
 
@@ -13,6 +14,7 @@ pub fn register(suite: &mut Suite) {
     suite.case("refusals::divergent_barriers", divergent_barriers);
     suite.case("refusals::changes_of_shape", changes_of_shape);
     suite.case("refusals::escaped_values", escaped_values);
+    suite.case("refusals::tile_products", tile_products);
     suite
         .case("refusals::missing_type", missing_type)
         .only_if(|device| !device.has(Aspect::Fp64Transcendentals), "has every type and function");
@@ -182,5 +184,23 @@ fn missing_type(queue: &Queue) -> Result<()> {
         exponential(queue, 1, &mut queue.zeros::<f64>(1)?),
         Error::Unsupported { what, .. } if what.contains("f64") && what.contains("exponential")
     );
+    Ok(())
+}
+
+#[kernel]
+fn mismatched_tile(x: &Global<f32>) {
+    let one = Val::from(1usize);
+    let factors = [(); 2].map(|()| Factor::new(x, Val::zero(), [one; 2]));
+    // SAFETY: each matrix is one element.
+    unsafe { tile::multiply(&mut Shared::<u32>::new(1), 1, factors, [one; 3]) };
+}
+
+fn tile_products(queue: &Queue) -> Result<()> {
+    let refused = mismatched_tile(queue, 1, &queue.zeros::<f32>(1)?);
+    if queue.device().has(Aspect::TileProduct) {
+        assert_error!(refused, Error::InvalidKernel { reason, .. } if reason.contains("`u32`"));
+    } else {
+        assert_error!(refused, Error::Unsupported { what, .. } if what.contains("tile products"));
+    }
     Ok(())
 }

@@ -20,6 +20,7 @@ mod fragments;
 mod liveness;
 mod mask;
 mod moves;
+mod product;
 mod registers;
 mod shortcuts;
 mod slot;

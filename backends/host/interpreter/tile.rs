@@ -1,10 +1,12 @@
-//! The product of two whole tiles, by the `gemm` crate on the work-group's own thread.
+//! The operation that multiplies two whole tiles: its operands and their checks.
 
+use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::area::{Place, out_of_bounds};
 use super::checker::Touch;
 use super::code::Compiler;
+use super::product::{Checked, multiply, multiply_narrow};
 use super::registers::Register;
 use super::{Machine, Outcome};
 use crate::ScalarType;
@@ -34,12 +36,6 @@ impl Tile {
     }
 }
 
-/// A matrix that lies inside its memory, with strides in elements.
-struct Checked {
-    start: *mut u8,
-    strides: [isize; 2],
-}
-
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn tile_product(&mut self, tile: &Tile) -> Outcome {
@@ -55,7 +51,10 @@ impl Machine<'_> {
                 self.matrix(tile, &left, [m, k], a, Touch::Read)?,
                 self.matrix(tile, &right, [k, n], b, Touch::Read)?,
             ];
-            let multiply = match (tile.result.ty, tile.complex) {
+            let multiply = match (left.ty, tile.complex) {
+                (ScalarType::F16, _) => multiply_narrow::<f16>,
+                (ScalarType::BF16, _) => multiply_narrow::<bf16>,
+                (ScalarType::I8, _) => multiply_narrow::<i8>,
                 (ScalarType::F32, false) => multiply::<f32, f32>,
                 (ScalarType::F32, true) => multiply::<f32, Complex<f32>>,
                 (_, false) => multiply::<f64, f64>,
@@ -101,41 +100,5 @@ impl Machine<'_> {
             // The stride of a single row or column may be anything.
             strides: [0, 1].map(|axis| strides[axis].min(area.bytes as u64) as isize),
         })
-    }
-}
-
-/// Sets the first matrix to the product of the others. `T` is `R` or `Complex<R>`.
-///
-/// # Safety
-///
-/// The matrices must have these extents, and nothing else may write them or read the first.
-unsafe fn multiply<R: From<u8>, T: From<R> + 'static>(
-    [to, left, right]: [Checked; 3],
-    [m, n, k]: [usize; 3],
-    conjugate: [bool; 2],
-) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        gemm::gemm(
-            m,
-            n,
-            k,
-            to.start.cast::<T>(),
-            to.strides[1],
-            to.strides[0],
-            false,
-            left.start.cast(),
-            left.strides[1],
-            left.strides[0],
-            right.start.cast(),
-            right.strides[1],
-            right.strides[0],
-            R::from(0).into(),
-            R::from(1).into(),
-            false,
-            conjugate[0],
-            conjugate[1],
-            gemm::Parallelism::None,
-        );
     }
 }

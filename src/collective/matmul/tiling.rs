@@ -17,7 +17,7 @@ pub enum Engine {
     /// Four sub-groups multiply together, fed by bulk copies. It needs `Aspect::WarpGroupMatrix`,
     /// and 16-bit floats or TF32.
     WarpGroups,
-    /// A tuned routine multiplies each tile. It needs `Aspect::TileProduct`, and 32- or 64-bit floats.
+    /// A tuned routine multiplies each tile. It needs `Aspect::TileProduct`.
     TileProduct,
 }
 
@@ -218,8 +218,7 @@ impl Tiling {
                     lines * LINE_BYTES + 2 * self.stages.next_multiple_of(vector_len::<u64>()) * 8
                 })
             }
-            Engine::TileProduct => (info.has(Aspect::TileProduct) && input_bytes == sum_bytes)
-                .then(|| rows * cols * sum_bytes),
+            Engine::TileProduct => info.has(Aspect::TileProduct).then(|| rows * cols * sum_bytes),
         }
     }
 }
