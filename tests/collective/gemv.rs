@@ -7,8 +7,10 @@ use compat::{Error, Result};
 
 use crate::common::{Suite, assert_error};
 
-/// Each reaches another plan: one work-item, short rows, ragged vectors, and split columns.
-const SHAPES: [[usize; 2]; 6] = [[1, 1], [3, 9], [600, 5], [131, 257], [5, 20_001], [8, 300]];
+/// Each reaches another plan: one work-item, short rows, ragged vectors, split columns, and
+/// columns that few or many slices share.
+const SHAPES: [[usize; 2]; 8] =
+    [[1, 1], [3, 9], [600, 5], [131, 257], [5, 20_001], [8, 300], [300, 64], [2, 9000]];
 
 pub fn register(suite: &mut Suite) {
     suite.case("gemv::f32", shapes::<f32>).posing();

@@ -1,16 +1,19 @@
 //! Matrix times vector.
 //!
 //! Neighbouring work-items must read neighbouring elements, so there are two kernels. Where rows are
-//! contiguous, a work-group takes a few rows and reduces along them. Otherwise each work-item owns a
-//! few rows and walks over the columns. If that would leave the device idle, the columns are split
-//! between work-groups, and the second kernel adds up their partial vectors in a fixed order.
+//! contiguous, a team takes a few rows and reduces along them; it is a work-group, or for short rows
+//! part of a sub-group. Otherwise each work-item owns a few rows and walks over the columns. If that
+//! would leave the device idle, the columns are split between work-groups, and the second kernel adds
+//! up their partial vectors in a fixed order.
+
+use std::iter::successors;
 
 use super::stream::{Tuning, load_runs};
 use super::{BlasScalar, require};
 use crate::prelude::*;
 use crate::{Error, Event, Result, collective};
 
-/// The rows of a work-group of [`along_rows`]. They share each load of `x`.
+/// The rows of a team of [`along_rows`]. They share each load of `x`.
 const ROWS: usize = 4;
 /// The columns that a work-item of [`along_columns`] has in flight.
 const COLUMNS: usize = 8;
@@ -18,6 +21,8 @@ const COLUMNS: usize = 8;
 const LANES: usize = 32;
 /// The fewest turns of its loop that make a work-item worth having.
 const MIN_TURNS: usize = 4;
+/// The most sums that a work-item of [`along_columns`] adds between two barriers.
+const RADIX: usize = 8;
 
 /// Computes `y = alpha * a * x + beta * y`.
 ///
@@ -122,16 +127,24 @@ impl Plan {
     fn new<T>(tuning: Tuning, [rows, cols]: [usize; 2], strides: [usize; 2], splits: bool) -> Self {
         let vector = tuning.width(size_of::<T>());
         let fitting = |wanted: usize, most: usize| wanted.clamp(1, most).next_power_of_two();
-        let by_rows = splits && strides[1] == 1 && cols >= LANES;
+        let has_teams = !tuning.is_cpu && tuning.sub_group > 1;
+        let by_rows = splits && strides[1] == 1 && cols >= if has_teams { vector } else { LANES };
         let width = if by_rows || strides[0] == 1 { vector } else { 1 };
         let (local, block_rows, turn_cols) = if by_rows {
-            let local = fitting((cols / (width * MIN_TURNS)).max(LANES), tuning.local);
-            ([local, 1], ROWS, local * width)
+            let [lanes, teams] = if has_teams && cols <= tuning.sub_group * width * MIN_TURNS {
+                let lanes = fitting(cols.div_ceil(width), tuning.sub_group);
+                [lanes, tuning.local / lanes]
+            } else {
+                [fitting((cols / (width * MIN_TURNS)).max(LANES), tuning.local), 1]
+            };
+            ([lanes, teams], teams * ROWS, lanes * width)
         } else {
-            let most_slices =
-                if tuning.is_cpu { 1 } else { tuning.local / LANES.min(tuning.local) };
+            let fewest_lanes =
+                if tuning.is_cpu { LANES } else { fitting(rows.div_ceil(width), LANES) };
+            let most_slices = if tuning.is_cpu { 1 } else { (tuning.local / fewest_lanes).max(1) };
             let slices = fitting(cols / (COLUMNS * MIN_TURNS), most_slices);
-            let lanes = fitting(rows.div_ceil(width).max(LANES), tuning.local / slices);
+            let fewest_lanes = fewest_lanes.max(LANES / slices);
+            let lanes = fitting(rows.div_ceil(width).max(fewest_lanes), tuning.local / slices);
             ([lanes, slices], lanes * width, slices * COLUMNS)
         };
         let (blocks, turns) = (rows.div_ceil(block_rows), cols.div_ceil(turn_cols).max(1));
@@ -194,6 +207,7 @@ fn conjugated<T: Field>(value: Val<T>, conjugate: bool) -> Val<T> {
     if conjugate { value.conj() } else { value }
 }
 
+/// Dimension 0 of a work-group is a team, which runs along the rows.
 #[kernel]
 unsafe fn along_rows<T: Field>(
     width: Const<usize>,
@@ -205,12 +219,13 @@ unsafe fn along_rows<T: Field>(
     y: &mut Global<T>,
 ) {
     let ((start, end), width, ld) = (split_columns(shape), *width, shape.strides[0]);
-    let rows: [_; ROWS] = std::array::from_fn(|row| group_id() * ROWS + row);
+    let ([lanes, teams], [lane, team]) = (local_sizes(), local_ids());
+    let rows: [_; ROWS] = std::array::from_fn(|row| (group_id() * ROWS + row) * teams + team);
     let (a_aligned, x_aligned) =
         (a.is_aligned(0, width) & (ld % width == 0), x.is_aligned(0, width));
     let mut sums = [T::lit(0.0); ROWS];
-    for first in (start..end).step_by(local_size() * width) {
-        let col = first + local_id() * width;
+    for first in (start..end).step_by(lanes * width) {
+        let col = first + lane * width;
         let (whole, exists) = (col + width <= end, |_: usize, at: usize| col + at < end);
         let starts = rows.map(|row| row.min(shape.rows - 1) * ld + col);
         // SAFETY: the rows and the columns are the matrix's, and `col` is a multiple of `width`.
@@ -226,10 +241,18 @@ unsafe fn along_rows<T: Field>(
     }
     let add =
         |a: Val<[T; ROWS]>, b: Val<[T; ROWS]>| std::array::from_fn(|row| a[row] + b[row]).into();
-    let totals = *collective::reduce(Val::<[T; ROWS]>::from(sums), add);
+    let mut totals = Val::<[T; ROWS]>::from(sums);
+    if teams == 1 {
+        totals = collective::reduce(totals, add);
+    } else {
+        #[unroll]
+        for bit in 0..lanes.ilog2() {
+            totals = add(totals, sub_group::shuffle_xor(totals, 1usize << bit));
+        }
+    }
     #[unroll]
-    for (row, total) in rows.into_iter().zip(totals) {
-        update(y, shape, factors, row, total, local_id() == 0);
+    for (row, total) in rows.into_iter().zip(*totals) {
+        update(y, shape, factors, row, total, lane == 0);
     }
 }
 
@@ -249,7 +272,7 @@ unsafe fn along_columns<T: Field>(
     let whole_run = (row + width <= shape.rows) & a.is_aligned(0, width) & (ld % width == 0);
     let mut sums = vec![T::lit(0.0); width];
     for first in (start..end).step_by(slices * COLUMNS) {
-        let cols: [_; COLUMNS] = std::array::from_fn(|col| first + slice * COLUMNS + col);
+        let cols: [_; COLUMNS] = std::array::from_fn(|col| first + col * slices + slice);
         let xs = cols.map(|col| x.as_ref().map_or(T::lit(1.0), |x| x.load_or_zero(col, col < end)));
         let exists = |col: usize, at: usize| (cols[col] < end) & (row + at < shape.rows);
         let starts = cols.map(|col| row * step + col * ld);
@@ -262,18 +285,21 @@ unsafe fn along_columns<T: Field>(
             sums[at] = conjugated(element, *conjugate).mul_add(xs[col], sums[at]);
         }
     }
-    if slices > 1 {
-        let mut shared = Shared::<T>::new(local_size() * width);
+    #[unroll]
+    for holders in successors(Some(slices), |left| Some(left / RADIX)).take_while(|&n| n > 1) {
+        let (mut shared, adders) =
+            (Shared::<T>::new(holders * lanes * width), holders.div_ceil(RADIX));
         #[unroll]
         for (at, &sum) in sums.iter().enumerate() {
-            shared[local_id() + at * local_size()] = sum;
+            shared.store_if(local_id() + at * holders * lanes, sum, slice < holders);
         }
         barrier();
         #[unroll]
         for (at, sum) in sums.iter_mut().enumerate() {
-            let own = local_id() + at * local_size();
-            *sum = (0..slices)
-                .map(|other| shared.load_or_zero(own + other * lanes, slice == 0))
+            let own = local_id() + at * holders * lanes;
+            *sum = (0..holders)
+                .step_by(adders)
+                .map(|other| shared.load_or_zero(own + other * lanes, slice < adders))
                 .sum::<Val<T>>();
         }
     }

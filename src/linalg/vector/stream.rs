@@ -12,6 +12,8 @@ pub struct Tuning {
     pub groups: usize,
     /// The most turns of a work-item's loop.
     pub max_turns: usize,
+    /// The work-items that can shuffle with each other.
+    pub sub_group: usize,
     pub is_cpu: bool,
 }
 
@@ -21,8 +23,10 @@ impl Tuning {
         let (local, groups_per_unit, units) = if is_cpu { (512, 2, 8) } else { (256, 8, 64) };
         // Without sub-groups, a reduction takes shared memory for each work-item.
         let affordable = (info.local_memory_bytes / 128).min(info.max_work_group_size);
+        let local = 1 << affordable.clamp(1, local).ilog2();
         Self {
-            local: 1 << affordable.clamp(1, local).ilog2(),
+            local,
+            sub_group: if info.sub_group_size() <= local { info.sub_group_size() } else { 1 },
             groups: info.compute_units.unwrap_or(units).max(1) * groups_per_unit,
             max_turns: info.max_loop_iterations.map_or(usize::MAX, |limit| limit.div_ceil(4)),
             is_cpu,
