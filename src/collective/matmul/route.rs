@@ -122,66 +122,74 @@ impl<T: MatmulScalar> Problem<'_, T> {
         }
     }
 
-    /// The route with this tiling, and its time in multiply-adds of one compute unit.
+    fn units(&self) -> usize {
+        self.info.compute_units.unwrap_or(16).max(1)
+    }
+
+    fn tiles(&self, tiling: Tiling) -> usize {
+        let ([m, n, _], [rows, cols, _]) = (self.extent(), tiling.tile);
+        (m.div_ceil(rows) * n.div_ceil(cols)).saturating_mul(self.batch)
+    }
+
+    /// The faster route with this tiling, split or not, and its time.
     fn route(&self, (tiling, speed): Tuned, forced: bool) -> Option<(Route, f64)> {
-        let ([m, n, k], [rows, cols, depth]) = (self.extent(), tiling.tile);
         let repack = self.repack(tiling.engine, forced)?;
         let along_depth = [0, 1]
             .map(|side| repack[side].unwrap_or(self.operands[side].layout()) == Layout::RowMajor);
-        if !tiling.fits(self.info, self.arithmetic, along_depth) {
+        if !tiling.fits(self.info, self.arithmetic, along_depth)
+            || tiling.engine == Engine::WarpGroups && !self.suits_warp_groups(tiling, forced)
+        {
             return None;
         }
         let speed = speed_in_layout((tiling, speed), self.info, along_depth);
-        let units = self.info.compute_units.unwrap_or(16).max(1);
-        let tiles = (m.div_ceil(rows) * n.div_ceil(cols)).saturating_mul(self.batch);
-        let useful_splits =
-            (units * tiling.groups_per_unit / tiles.max(1)).min(k / MIN_SPLIT_DEPTH).max(1);
-        let most_splits = match tiling.engine {
-            Engine::WarpGroups => {
-                let steps =
-                    self.operands.iter().flat_map(|operand| [operand.ld(), operand.batch_stride()]);
-                let too_far = steps.chain([m, n, k, self.batch]).any(|size| size >= BULK_LIMIT);
-                // This engine does not split, so it leaves a deep product of few tiles to the next.
-                let idle = !forced && tiles * 4 <= units && k >= 32 * MIN_SPLIT_DEPTH;
-                if too_far || idle {
-                    return None;
-                }
-                1
-            }
-            _ if repack != [None; 2] => 1,
-            _ => useful_splits,
-        };
-        let fewest_splits =
-            self.info.max_loop_iterations.map_or(1, |limit| k.div_ceil(depth * limit / 2).max(1));
+        let ([.., k], [.., depth]) = (self.extent(), tiling.tile);
         let timed = |splits: usize| {
             let split_depth = k.div_ceil(splits).next_multiple_of(depth).max(depth);
-            let splits = k.div_ceil(split_depth).max(1);
-            let turns = tiles.saturating_mul(splits).div_ceil(units);
-            // A compute unit with fewer work-groups than it wants cannot hide its latencies.
-            let turns =
-                (turns as f64).max((3 * turns + tiling.groups_per_unit.min(4)) as f64 / 4.0);
-            let tile =
-                (rows * cols * (split_depth + TILE_OVERHEAD_DEPTH / tiling.groups_per_unit.min(4)))
-                    as f64
-                    * 100.0
-                    / speed as f64;
-            let summing = if splits > 1 {
-                LAUNCH_COST
-                    + (splits * m * n * self.batch) as f64
-                        * (PARTIAL_BYTE_COST * self.arithmetic.sum_bytes()) as f64
-                        / units as f64
-            } else {
-                0.0
-            };
-            (Route { tiling, repack, splits, split_depth }, turns * tile + summing)
+            let route =
+                Route { tiling, repack, splits: k.div_ceil(split_depth).max(1), split_depth };
+            (route, self.time(route, speed))
         };
+        let choices = self.split_choices(tiling, repack != [None; 2]);
+        choices.map(timed).into_iter().min_by(|a, b| a.1.total_cmp(&b.1))
+    }
+
+    fn suits_warp_groups(&self, tiling: Tiling, forced: bool) -> bool {
+        let [m, n, k] = self.extent();
+        let steps = self.operands.iter().flat_map(|operand| [operand.ld(), operand.batch_stride()]);
+        let in_reach = steps.chain([m, n, k, self.batch]).all(|size| size < BULK_LIMIT);
+        // This engine does not split, so it leaves a deep product of few tiles to the next.
+        let idle = self.tiles(tiling) <= self.units() / 4 && k >= 32 * MIN_SPLIT_DEPTH;
+        in_reach && (forced || !idle)
+    }
+
+    /// The fewest splits of the depth that the device allows, and the most that could pay.
+    fn split_choices(&self, tiling: Tiling, repacked: bool) -> [usize; 2] {
+        let ([.., k], [.., depth]) = (self.extent(), tiling.tile);
+        let filling = self.units() * tiling.groups_per_unit / self.tiles(tiling).max(1);
         let choices = match self.options.splits {
-            Some(splits) if tiling.engine != Engine::WarpGroups => [splits.max(1); 2],
-            _ => [1, most_splits],
+            _ if tiling.engine == Engine::WarpGroups => [1; 2],
+            Some(splits) => [splits; 2],
+            None if repacked => [1; 2],
+            None => [1, filling.min(k / MIN_SPLIT_DEPTH)],
         };
-        choices
-            .map(|splits| timed(splits.max(fewest_splits)))
-            .into_iter()
-            .min_by(|a, b| a.1.total_cmp(&b.1))
+        let limit = self.info.max_loop_iterations;
+        let fewest = limit.map_or(1, |limit| k.div_ceil(depth * limit / 2).max(1));
+        choices.map(|splits| splits.max(fewest))
+    }
+
+    /// The time of a route whose tiling has this speed, in multiply-adds of one compute unit.
+    fn time(&self, Route { tiling, splits, split_depth, .. }: Route, speed: usize) -> f64 {
+        let ([m, n, _], [rows, cols, _], units) = (self.extent(), tiling.tile, self.units());
+        let wanted = tiling.groups_per_unit.min(4);
+        let turns = self.tiles(tiling).saturating_mul(splits).div_ceil(units);
+        // A compute unit with fewer work-groups than it wants cannot hide its latencies.
+        let turns = (turns as f64).max((3 * turns + wanted) as f64 / 4.0);
+        let tile = (rows * cols * (split_depth + TILE_OVERHEAD_DEPTH / wanted)) as f64;
+        let products = turns * (tile * 100.0 / speed as f64);
+        if splits == 1 {
+            return products;
+        }
+        let partial_bytes = (splits * m * n * self.batch * self.arithmetic.sum_bytes()) as f64;
+        products + LAUNCH_COST + partial_bytes * PARTIAL_BYTE_COST as f64 / units as f64
     }
 }
