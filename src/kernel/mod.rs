@@ -14,6 +14,7 @@ macro_rules! for_tuples {
 mod argument;
 pub(crate) mod bulk;
 mod fragment;
+mod integer;
 mod item;
 mod launch;
 mod math;

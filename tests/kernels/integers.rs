@@ -63,6 +63,11 @@ macro_rules! integers {
                 a.div_ceil(b | 1) => ceiling(a.into(), (b | 1).into()),
                 a.mul_add(b, a) => a.wrapping_mul(b).wrapping_add(a),
                 a.saturating_sub(b) => a.saturating_sub(b),
+                a.wrapping_mul(b).wrapping_add(a).wrapping_sub(3) =>
+                    a.wrapping_mul(b).wrapping_add(a).wrapping_sub(3),
+                a.rem_euclid(b) => if b == 0 { a } else { a.wrapping_rem_euclid(b) },
+                a.rotate_left(b as u32) => a.rotate_left(b as u32),
+                a.rotate_right(3) => a.rotate_right(3),
                 -a => a.wrapping_neg(),
                 a.abs() => i128::from(a).unsigned_abs(),
                 !a => !a,
