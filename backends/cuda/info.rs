@@ -111,6 +111,20 @@ impl Card {
         Some(bytemuck::cast(uuid.bytes))
     }
 
+    /// Drivers before CUDA 12.8 do not tell it.
+    fn model_number(&self) -> Option<u32> {
+        /// It is newer than cudarc's enum. The vendor is in the low half of its value.
+        const GPU_PCI_DEVICE_ID: u32 = 139;
+        type Query = unsafe extern "C" fn(*mut u32, u32, CUdevice) -> sys::CUresult;
+        let mut ids = 0;
+        // SAFETY: the type is the function's, with the enum as its number, and the pointer is live.
+        let status = unsafe {
+            let query = sys::culib().get::<Query>(b"cuDeviceGetAttribute").ok()?;
+            query(&mut ids, GPU_PCI_DEVICE_ID, self.0)
+        };
+        status.result().ok().map(|()| ids >> 16)
+    }
+
     fn pci_address(&self) -> Option<PciAddress> {
         Some(PciAddress {
             domain: self.get(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
@@ -170,6 +184,7 @@ impl Card {
             max_work_items_per_compute_unit: self
                 .get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
             max_registers_per_work_group: self.get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK),
+            vendor_device_id: self.model_number(),
             uuid: self.uuid(),
             pci_address: self.pci_address(),
             max_image_1d_pixels: self.get(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH),
