@@ -19,4 +19,18 @@ fn changes_a_cell(x: &mut Global<u32>) {
     x[0] = count.get();
 }
 
+macro_rules! leave {
+    () => {
+        return
+    };
+}
+
+#[kernel]
+fn returns_inside_a_macro(x: &mut Global<u32>) {
+    if x[0] > 0 {
+        leave!();
+    }
+    x[0] = 1;
+}
+
 fn main() {}

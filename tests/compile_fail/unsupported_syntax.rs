@@ -40,6 +40,16 @@ fn returns_early(x: Val<f32>) -> Val<f32> {
     x
 }
 
+#[kernel]
+fn moves_a_changing_variable(x: &mut Global<u32>) {
+    let mut count = 0u32;
+    for _ in 0..x.len() {
+        count += 1;
+        let read = move || count;
+        x[0] = read();
+    }
+}
+
 #[derive(Clone, Copy, Element)]
 struct NoLayout {
     mass: f32,
