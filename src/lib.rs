@@ -3,6 +3,9 @@
 //! Start from [`prelude`] and [`get_default_queue`]. [`kernel`] is the language, [`collective`] and
 //! [`linalg`] are what is built in it, and [`testing`] helps to test your own kernels. The manual is
 //! the repository's `README.md` and `docs/`.
+//!
+//! What this documentation shows keeps working in later releases. Hidden items are for the macros and
+//! may change, so implement `Element`, `Argument` and `State` only by their derives.
 
 extern crate self as compat;
 
