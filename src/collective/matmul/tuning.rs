@@ -51,12 +51,20 @@ const REGISTERS_8: &[Tuned] = &[
     (registers([32, 32, 8], [4, 4], 4), 60),
 ];
 
+/// For `f64` through the portable drivers, whose compilers do better with one large work-group.
+const REGISTERS_8_LEAN: &[Tuned] = &[
+    (registers([128, 128, 8], [8, 8], 1), 100),
+    (registers([64, 64, 8], [4, 4], 2), 84),
+    (registers([32, 32, 8], [4, 4], 4), 60),
+];
+
 const REGISTERS_16: &[Tuned] =
     &[(registers([64, 32, 4], [4, 4], 2), 100), (registers([16, 16, 8], [2, 2], 4), 50)];
 
 /// A CPU's driver spills every sum at each barrier, so a deep stage is faster, but slow to compile.
+/// A larger tile than this is slower.
 const REGISTERS_CPU: &[Tuned] =
-    &[(registers([32, 32, 8], [4, 4], 1), 30), (registers([64, 64, 32], [8, 8], 1), 100)];
+    &[(registers([32, 32, 8], [4, 4], 1), 30), (registers([32, 64, 32], [4, 8], 1), 100)];
 
 const FRAGMENTS_I8: &[Tuned] = &[
     (fragments([128, 128, 64], [64, 64], 4, 2), 100),
@@ -145,7 +153,8 @@ pub(super) fn table(engine: Engine, arithmetic: Arithmetic, info: &DeviceInfo) -
         },
         Engine::Registers => match arithmetic.sum_bytes() {
             4 => REGISTERS_4,
-            8 => REGISTERS_8,
+            8 if arithmetic.complex || is_roomy(info) => REGISTERS_8,
+            8 => REGISTERS_8_LEAN,
             _ => REGISTERS_16,
         },
         Engine::Fragments => match arithmetic.input_bytes() {
