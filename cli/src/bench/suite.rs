@@ -27,6 +27,7 @@ const CUDA: &str = "
     copy|reduce -n 134217728
     axpy -n 134217728 --per-item 1|4
     gemv -n 16384 --transpose n|t
+    gemv -m 1048576 -n 64 --transpose n|t
 ";
 
 const OTHER_GPU: &str = "
@@ -35,10 +36,11 @@ const OTHER_GPU: &str = "
     launch
     copy|reduce -n 134217728
     gemv -n 16384 --transpose n|t
+    gemv -m 1048576 -n 64 --transpose n|t
 ";
 
 const HOST: &str = "
-    gemm --type f32|f64 -n 2048
+    gemm --type f32|f64|f16 -n 2048
     gebrd --type f64 -n 1024
     launch
 ";
