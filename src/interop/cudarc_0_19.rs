@@ -84,7 +84,7 @@ pub fn compile(device: &Device, source: &str) -> Result<Arc<CudaModule>> {
 /// Makes a buffer of the application's own device memory, such as a `CudaSlice`'s.
 ///
 /// The pointer must be aligned to 16 bytes. Dropping the buffer waits for its work, and then drops
-/// `owner`.
+/// `owner`. An error drops it too, so pass a clone of an `Arc` to keep the memory.
 ///
 /// # Safety
 ///

@@ -78,22 +78,31 @@ impl<T: Element> Buffer<T> {
     /// The same bytes as elements of another type, with no copy.
     ///
     /// `T` must have no padding, and the bytes must make a whole number of `U`.
-    pub fn reinterpret<U: Element>(self) -> Result<Buffer<U>> {
+    pub fn reinterpret<U: Element>(&self) -> Result<View<'_, U>> {
+        refuse_padding::<T>()?;
         let (bytes, size) = (self.storage.bytes, size_of::<U>());
-        if has_padding::<T>() {
-            let name = type_name::<T>();
-            return Err(Error::InvalidArgument(format!(
-                "`{name}` has padding, which has no value"
-            )));
-        }
         if bytes.checked_rem(size) != Some(0) {
             return Err(Error::InvalidSize(format!(
                 "{bytes} bytes are not a whole number of `{}`, which takes {size}",
                 type_name::<U>()
             )));
         }
-        Ok(Buffer::new(self.storage, bytes / size))
+        Ok(View::new(self.storage.region(), bytes / size))
     }
+
+    /// As [`Self::reinterpret`], for writing. `U` must have no padding either.
+    pub fn reinterpret_mut<U: Element>(&mut self) -> Result<ViewMut<'_, U>> {
+        refuse_padding::<U>()?;
+        self.reinterpret().map(ViewMut::new)
+    }
+}
+
+fn refuse_padding<T: Element>() -> Result<()> {
+    if has_padding::<T>() {
+        let name = type_name::<T>();
+        return Err(Error::InvalidArgument(format!("`{name}` has padding, which has no value")));
+    }
+    Ok(())
 }
 
 impl<T> sealed::Sealed for Buffer<T> {}

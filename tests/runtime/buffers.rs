@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use compat::{Buffer, Complex, DeviceKind, Element, Error, Queue, Result, bf16, f16};
+use compat::{Complex, DeviceKind, Element, Error, Queue, Result, bf16, f16};
 
 use crate::common::{Suite, assert_error};
 use crate::kernels::{add, blend, slowly_store};
@@ -164,7 +164,8 @@ fn bytes_keep_their_neighbours(queue: &Queue) -> Result<()> {
 }
 
 fn any_nonzero_byte_is_true(queue: &Queue) -> Result<()> {
-    let flags = queue.upload(&[0u8, 1, 2, 255])?.reinterpret::<bool>()?;
+    let bytes = queue.upload(&[0u8, 1, 2, 255])?;
+    let flags = bytes.reinterpret::<bool>()?;
     let as_bytes = |flags: &[bool]| -> Vec<u8> {
         // SAFETY: a `bool` is one initialised byte.
         flags
@@ -184,9 +185,12 @@ fn any_nonzero_byte_is_true(queue: &Queue) -> Result<()> {
 }
 
 fn reinterpret(queue: &Queue) -> Result<()> {
-    let parts: Buffer<f32> = queue.upload(&[Complex::new(1.0f32, 2.0)])?.reinterpret()?;
-    assert_eq!(parts.to_vec()?, [1.0, 2.0]);
-    assert_error!(parts.reinterpret::<[u8; 3]>(), Error::InvalidSize(_));
+    let mut numbers = queue.upload(&[Complex::new(1.0f32, 2.0)])?;
+    assert_eq!(numbers.reinterpret::<f32>()?.to_vec()?, [1.0, 2.0]);
+    assert_error!(numbers.reinterpret::<[u8; 3]>(), Error::InvalidSize(_));
+    assert_error!(numbers.reinterpret_mut::<Padded>(), Error::InvalidArgument(_));
+    numbers.reinterpret_mut::<f32>()?.set(1, 5.0)?;
+    assert_eq!(numbers.to_vec()?, [Complex::new(1.0, 5.0)]);
     assert_error!(queue.zeros::<Padded>(1)?.reinterpret::<u8>(), Error::InvalidArgument(_));
     Ok(())
 }
