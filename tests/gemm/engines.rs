@@ -124,6 +124,16 @@ fn many_tiles<T: Input, O: Output<T>>(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
+/// One side is a single line or a few, as when a matrix multiplies a handful of vectors.
+fn thin<T: Input, O: Output<T>>(queue: &Queue) -> Result<()> {
+    for extent in [[1, 1100, 136], [1096, 3, 136], [8, 9000, 16], [9000, 16, 8]] {
+        for layouts in [[RowMajor, ColumnMajor, RowMajor], [RowMajor; 3]] {
+            Problem::plain(extent, layouts).check::<T, O>(queue, &GemmOptions::default())?;
+        }
+    }
+    Ok(())
+}
+
 pub fn register(suite: &mut Suite) {
     register_type::<f32, f32>(suite, "f32", false);
     register_type::<f32, f32>(suite, "tf32", true);
@@ -136,6 +146,11 @@ pub fn register(suite: &mut Suite) {
     register_type::<Complex<f32>, Complex<f32>>(suite, "c32_tf32", true);
     register_type::<Complex<f64>, Complex<f64>>(suite, "c64", false);
     register_type::<i8, i32>(suite, "i8", false);
+    suite.case("gemm::thin::f16", thin::<f16, f16>).only_if(is_fast, "needs a GPU");
+    suite
+        .case("gemm::thin::f64", thin::<f64, f64>)
+        .needs_type::<f64>()
+        .only_if(is_fast, "needs a GPU");
     suite.case("gemm::many_tiles::f16", many_tiles::<f16, f16>).only_if(is_fast, "needs a GPU");
     suite.case("gemm::many_tiles::tf32", many_tiles::<f32, f32>).only_if(is_fast, "needs a GPU");
 }

@@ -10,9 +10,10 @@ const CUDA: &str = "
     gemm --type f32|f64|f16|bf16 -n 4096|8192 --transpose nn|nt|tn|tt
     gemm --type c32|c64|tf32 -n 4096
     gemm --type f32|f64|f16 -n 1024
-    gemm --type f16 -n 2048|4097
+    gemm --type f16 -n 1536|2048|3000|4097
     gemm --type f32|f64|f16 -n 8192 -k 64
     gemm --type f32|f64 -n 64 -k 65536
+    gemm --type f32|f64|f16 -m 8192 -n 8 -k 8192 --transpose tn
     gemm --type f32|f16 -n 32 --batch 16384
     gemm --type f16|bf16 -n 4096 --engine fragments
     gemm --type f16 -n 4096 --bias-relu

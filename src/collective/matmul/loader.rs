@@ -2,17 +2,25 @@
 //!
 //! A piece past the outer edge reads the last one inside, since what it feeds is never stored. A
 //! piece past the end of the depth is zero. So the only test in the main loop is one comparison.
+//!
+//! A thin operand lies mostly past the edge, and every work-group would queue for its last line. So
+//! in the smallest tiles such a piece counts as past the end of the depth.
 
 use super::operand::{Form, Operand};
 use super::product::Work;
 use super::tiling::Image;
-use super::{MatmulScalar, vector_len};
+use super::{MatmulScalar, SECTOR_BYTES, vector_len};
 use crate::prelude::*;
+
+/// The outer size of the tiles that thin operands get.
+const THIN: usize = 32;
 
 /// A work-item's vector, or single element, of each tile.
 struct Piece {
     /// Its place in the tile: along the outer dimension, and along the depth.
     at: [Val<usize>; 2],
+    /// It is loaded while more than this is left of the depth.
+    needs: Val<usize>,
     /// Its position in the operand, in the first tile.
     position: Val<usize>,
     /// False for the work-items that a small tile leaves without a piece.
@@ -49,7 +57,8 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         let width = if form.aligned { vector_len::<T>().min(len) } else { 1 };
         // If the store transposes, neighbours share only a 32-byte sector, to stay on their own banks.
         let transposes = form.along_depth && image.strides[1] != 1;
-        let run = if transposes { (32 / size_of::<T>()).min(len) / width } else { len / width };
+        let run =
+            if transposes { (SECTOR_BYTES / size_of::<T>()).min(len) / width } else { len / width };
         // All sizes are powers of two, so the place of a sum of disjoint bits is the sum of the places.
         let place = |piece: Val<usize>| {
             [piece / run % lines, (piece % run + piece / (run * lines) * run) * width]
@@ -68,7 +77,11 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
             let at = if form.along_depth { [line, along] } else { [along, line] };
             let outer = (work.origin[side] + at[0]).min(last_outer);
             let exists = if count < local_size() { local_id().below(count) } else { true.into() };
-            Piece { at, position: start + outer * strides[0] + at[1] * strides[1], exists }
+            let needs = match tile[0] {
+                ..=THIN => select(last_outer.below(work.origin[side] + at[0]), work.depth, at[1]),
+                _ => at[1],
+            };
+            Piece { at, needs, position: start + outer * strides[0] + at[1] * strides[1], exists }
         };
         let pieces = (0..count).step_by(local_size()).map(piece).collect();
         Self {
@@ -86,7 +99,7 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     fn source(&self, piece: &Piece, done: Val<usize>) -> (Val<usize>, Val<bool>) {
         (
             piece.position + done * self.depth_stride,
-            piece.at[1].below(self.depth.saturating_sub(done)),
+            piece.needs.below(self.depth.saturating_sub(done)),
         )
     }
 

@@ -75,6 +75,9 @@ impl MatmulOutput<bf16> for bf16 {}
 /// The bytes of the widest access.
 const VECTOR_BYTES: usize = 16;
 
+/// The bytes that a GPU's cache moves at once.
+const SECTOR_BYTES: usize = 32;
+
 /// The elements in the widest access.
 const fn vector_len<T>() -> usize {
     VECTOR_BYTES / size_of::<T>()

@@ -2,8 +2,8 @@
 
 use super::operand::{is_aligned, packed_len};
 use super::tiling::{Arithmetic, Engine, Tiling};
-use super::tuning::{Tuned, pays, speed_in_layout, table};
-use super::{MatmulOptions, MatmulScalar};
+use super::tuning::{Tuned, pays, speed_in_layout, speed_off_sector, table};
+use super::{MatmulOptions, MatmulScalar, SECTOR_BYTES};
 use crate::{Device, DeviceInfo, DeviceKind, Error, Layout, Matrix, MatrixInput, Result};
 
 /// The engines, fastest first.
@@ -141,7 +141,14 @@ impl<T: MatmulScalar> Problem<'_, T> {
         {
             return None;
         }
-        let speed = speed_in_layout((tiling, speed), self.info, along_depth);
+        let mut speed = speed_in_layout((tiling, speed), self.info, along_depth);
+        let off_sector = |side: usize| {
+            repack[side].is_none()
+                && !self.operands[side].ld().is_multiple_of(SECTOR_BYTES / size_of::<T>())
+        };
+        if tiling.engine == Engine::WarpGroups && (off_sector(0) || off_sector(1)) {
+            speed = speed.min(speed_off_sector(tiling));
+        }
         let ([.., k], [.., depth]) = (self.extent(), tiling.tile);
         let timed = |splits: usize| {
             let split_depth = k.div_ceil(splits).next_multiple_of(depth).max(depth);

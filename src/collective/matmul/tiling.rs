@@ -21,7 +21,8 @@ pub enum Engine {
     TileProduct,
 }
 
-/// The sizes that an engine is compiled for. All but `stages` are powers of two.
+/// The sizes that an engine is compiled for. All but `stages` are powers of two, except that a
+/// warp-group's columns are any multiple of 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Tiling {

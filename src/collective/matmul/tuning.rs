@@ -111,16 +111,23 @@ const FRAGMENTS_8_LEAN: &[Tuned] = &[
 const FRAGMENTS_16: &[Tuned] =
     &[(fragments([64, 64, 8], [32, 32], 3, 2), 100), (fragments([32, 32, 8], [16, 16], 2, 4), 70)];
 
+/// The tiles of 64 rows or columns also serve thin products, whose copies stop at the edge.
 const WARP_GROUPS_HALF: &[Tuned] = &[
     (warp_groups([128, 256, 64], 4), 100),
+    (warp_groups([128, 192, 64], 4), 97),
     (warp_groups([128, 128, 64], 6), 95),
-    (warp_groups([64, 128, 64], 8), 65),
+    (warp_groups([64, 256, 64], 5), 88),
+    (warp_groups([64, 128, 64], 8), 70),
+    (warp_groups([128, 64, 64], 8), 60),
+    (warp_groups([64, 64, 64], 12), 50),
 ];
 
 const WARP_GROUPS_TF32: &[Tuned] = &[
     (warp_groups([128, 256, 32], 4), 100),
+    (warp_groups([128, 192, 32], 4), 95),
     (warp_groups([128, 128, 32], 6), 90),
     (warp_groups([64, 128, 32], 8), 60),
+    (warp_groups([64, 64, 32], 12), 45),
 ];
 
 const TILE_PRODUCTS: &[Tuned] = &[
@@ -141,6 +148,13 @@ pub(super) fn speed_in_layout(
         other => [NARROW_FRAGMENTS, SINGLE_STAGE_FRAGMENTS].contains(&other),
     };
     if favoured && along_depth == [true, false] { 106 } else { speed }
+}
+
+/// The most speed that a warp-group tiling has if its operands' lines start inside a sector. The
+/// cache then bounds it, in proportion to the multiplies that each loaded element feeds.
+pub(super) fn speed_off_sector(tiling: Tiling) -> usize {
+    let [rows, cols, _] = tiling.tile;
+    rows * cols / (rows + cols)
 }
 
 pub(super) fn table(engine: Engine, arithmetic: Arithmetic, info: &DeviceInfo) -> &'static [Tuned] {
@@ -186,7 +200,7 @@ pub(super) fn pays(
         }
         // A CPU's driver only emulates fragments.
         Engine::Fragments => info.kind != DeviceKind::Cpu,
-        Engine::WarpGroups => m.min(n) >= 128,
+        Engine::WarpGroups => m.min(n) >= 128 || m.max(n) >= 1024,
         Engine::Registers | Engine::TileProduct => true,
     }
 }
