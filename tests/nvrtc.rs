@@ -82,13 +82,16 @@ fn engines() -> Result<()> {
     on_both_architectures(|queue| {
         let mut engines = vec![Engine::Registers, Engine::Fragments];
         engines.extend(queue.device().has(Aspect::WarpGroupMatrix).then_some(Engine::WarpGroups));
-        engines.into_iter().try_for_each(|engine| {
-            gemm::<f16, f32>(
-                queue,
-                [2048, 2048, 2048, 1],
-                LAYOUTS,
-                &GemmOptions::default().engine(engine),
-            )
+        for engine in engines {
+            let options = GemmOptions::default().engine(engine);
+            gemm::<f16, f32>(queue, [2048, 2048, 2048, 1], LAYOUTS, &options)?;
+        }
+        let options = GemmOptions::default();
+        let tilings = options.tilings::<f16>(queue.device()).into_iter();
+        tilings.filter(|tiling| tiling.engine == Engine::WarpGroups).try_for_each(|tiling| {
+            // SAFETY: the tiling is one of the library's own.
+            let options = unsafe { options.clone().tiling(tiling, None) };
+            gemm::<f16, f16>(queue, [2048, 2048, 2048, 1], LAYOUTS, &options)
         })
     })
 }

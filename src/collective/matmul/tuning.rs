@@ -2,7 +2,7 @@
 //!
 //! A speed is what a tiling reaches on a large product, as a share of the best in its table. The
 //! large tilings for GPUs were measured on Hopper, and the speeds of the small ones are estimates.
-//! Other devices take the entries that fit them.
+//! Other devices take the entries that fit them. Oblong tiles of 16 lines are for thin products.
 
 use super::tiling::{Arithmetic, Engine, Tiling, is_roomy};
 use crate::{Aspect, DeviceInfo, DeviceKind, Family, MatrixInput, ScalarType};
@@ -43,6 +43,8 @@ const REGISTERS_4: &[Tuned] = &[
     (DEEP_REGISTERS, 80),
     (registers([64, 64, 16], [8, 4], 4), 80),
     (registers([32, 32, 16], [8, 4], 16), 50),
+    (registers([16, 64, 32], [4, 4], 8), 33),
+    (registers([64, 16, 32], [4, 4], 8), 33),
 ];
 
 const REGISTERS_8: &[Tuned] = &[
@@ -99,6 +101,8 @@ const FRAGMENTS_8: &[Tuned] = &[
     (fragments([64, 64, 16], [32, 32], 3, 3), 92),
     (fragments([64, 64, 8], [32, 32], 4, 4), 90),
     (fragments([32, 32, 16], [16, 16], 2, 6), 45),
+    (fragments([16, 64, 16], [16, 16], 3, 4), 35),
+    (fragments([64, 16, 16], [16, 16], 3, 4), 35),
 ];
 
 const FRAGMENTS_8_LEAN: &[Tuned] = &[
@@ -106,6 +110,8 @@ const FRAGMENTS_8_LEAN: &[Tuned] = &[
     (SINGLE_STAGE_FRAGMENTS, 94),
     (fragments([64, 64, 8], [32, 32], 3, 3), 88),
     (fragments([32, 32, 16], [16, 16], 2, 6), 55),
+    (fragments([16, 64, 16], [16, 16], 3, 4), 35),
+    (fragments([64, 16, 16], [16, 16], 3, 4), 35),
 ];
 
 const FRAGMENTS_16: &[Tuned] =
