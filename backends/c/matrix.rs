@@ -63,7 +63,7 @@ impl Layout {
     }
 }
 
-fn register(fragment: Fragment, index: usize) -> String {
+pub(super) fn register(fragment: Fragment, index: usize) -> String {
     format!("m{}[{index}]", fragment.0)
 }
 

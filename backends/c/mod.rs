@@ -17,13 +17,15 @@ mod index;
 mod matrix;
 mod memory;
 mod ptx;
+mod settle;
 
 use std::ffi::CStr;
+use std::mem::replace;
 
 pub use dialect::{Dialect, Target};
 
 use crate::ScalarType;
-use crate::ir::{Kernel, Statement, Value, Variable, walk};
+use crate::ir::{Fragment, Kernel, Statement, Value, Variable, walk};
 
 /// The name of the one function in a generated program.
 pub const ENTRY: &CStr = c"compat_kernel";
@@ -43,8 +45,8 @@ pub fn print(kernel: &Kernel, target: Target) -> Source {
     walk(&kernel.body, &mut |statement| {
         has_barrier |= matches!(statement, Statement::Barrier { .. })
     });
-    let mut printer =
-        Printer { kernel, target, indices, has_barrier, text: target.prelude(), depth: 0 };
+    let (text, at_risk) = (target.prelude(), Vec::new());
+    let mut printer = Printer { kernel, target, indices, has_barrier, at_risk, text, depth: 0 };
     printer.open(target.signature(kernel));
     let dynamic_shared_bytes = printer.declare_arrays();
     for (index, &ty) in kernel.variables.iter().enumerate() {
@@ -61,6 +63,8 @@ struct Printer<'a> {
     target: Target,
     indices: index::Indices,
     has_barrier: bool,
+    /// The accumulators that the innermost loop must [`settle`].
+    at_risk: Vec<Fragment>,
     text: String,
     depth: usize,
 }
@@ -131,12 +135,18 @@ impl Printer<'_> {
                 }
             }
             Statement::Loop(body) => {
+                let outer = replace(&mut self.at_risk, settle::at_risk(self.kernel, body));
                 self.open("for (;;)");
                 self.block(body);
+                self.settle_accumulators();
                 self.close();
+                self.at_risk = outer;
             }
             Statement::Break => self.line("break;"),
-            Statement::Continue => self.line("continue;"),
+            Statement::Continue => {
+                self.settle_accumulators();
+                self.line("continue;");
+            }
             Statement::Return => self.early_return(),
             Statement::Barrier { global: false, .. } => self.line("BARRIER;"),
             Statement::Barrier { global: true, .. } => self.line("GLOBAL_BARRIER;"),

@@ -5,7 +5,7 @@ use compat::collective::Tiling;
 use compat::linalg::{Engine, GemmOptions};
 use compat::prelude::*;
 use compat::testing::Sample;
-use compat::{Backend, DeviceKind, Result};
+use compat::{Aspect, Backend, DeviceKind, Result};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
 use crate::common::Suite;
@@ -134,6 +134,21 @@ fn thin<T: Input, O: Output<T>>(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
+/// Tilings with two sums to a sub-group, in whose loops NVIDIA's assembler leaves out a wait.
+fn close_sums(queue: &Queue) -> Result<()> {
+    for (tile, groups_per_unit, right) in
+        [([128, 16, 16], 4, RowMajor), ([16, 128, 16], 2, ColumnMajor)]
+    {
+        let tiling =
+            Tiling { engine: Engine::Fragments, tile, part: [16, 16], stages: 3, groups_per_unit };
+        // SAFETY: it is one of the library's thin tilings, with twice the sub-groups.
+        let options = unsafe { GemmOptions::default().tiling(tiling, Some(1)) };
+        Problem::plain([200, 328, 1096], [RowMajor, right, RowMajor])
+            .check::<f64, f64>(queue, &options)?;
+    }
+    Ok(())
+}
+
 pub fn register(suite: &mut Suite) {
     register_type::<f32, f32>(suite, "f32", false);
     register_type::<f32, f32>(suite, "tf32", true);
@@ -150,6 +165,10 @@ pub fn register(suite: &mut Suite) {
     suite
         .case("gemm::thin::f64", thin::<f64, f64>)
         .needs_type::<f64>()
+        .only_if(is_fast, "needs a GPU");
+    suite
+        .case("gemm::close_sums", close_sums)
+        .needs(Aspect::WarpGroupMatrix)
         .only_if(is_fast, "needs a GPU");
     suite.case("gemm::many_tiles::f16", many_tiles::<f16, f16>).only_if(is_fast, "needs a GPU");
     suite.case("gemm::many_tiles::tf32", many_tiles::<f32, f32>).only_if(is_fast, "needs a GPU");
