@@ -79,7 +79,22 @@ impl Parameter {
     }
 }
 
-pub fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
+/// What stands in the brackets of `#[kernel(..)]`.
+pub struct Options {
+    fast_math: bool,
+}
+
+impl syn::parse::Parse for Options {
+    fn parse(input: syn::parse::ParseStream) -> syn::Result<Self> {
+        let options = input.parse_terminated(Ident::parse_any, syn::Token![,])?;
+        match options.iter().find(|&option| option != "fast_math") {
+            Some(other) => Err(Error::new_spanned(other, "a kernel's only option is `fast_math`")),
+            None => Ok(Self { fast_math: !options.is_empty() }),
+        }
+    }
+}
+
+pub fn expand(Options { fast_math }: Options, mut function: ItemFn) -> syn::Result<TokenStream> {
     if let syn::ReturnType::Type(_, ty) = &function.sig.output {
         return Err(Error::new_spanned(
             ty,
@@ -128,7 +143,7 @@ pub fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
                 #body
             }
 
-            let #header = ::compat::kernel::rewrite::Header { name: #name, site: #site, safe: #safe };
+            let #header = ::compat::kernel::rewrite::Header { name: #name, site: #site, safe: #safe, fast_math: #fast_math };
             unsafe {
                 ::compat::kernel::rewrite::launch(
                     &#header,

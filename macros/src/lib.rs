@@ -33,7 +33,7 @@ fn expand<T: Parse>(
 /// arrays are not zeroed, and its barriers are not proved to be uniform.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand(item, |function| syn::parse::<Nothing>(options).and_then(|_| launcher::expand(function)))
+    expand(item, |function| launcher::expand(syn::parse(options)?, function))
 }
 
 /// Marks a function or a method that kernels call, so that its body is in the kernel language.

@@ -66,6 +66,8 @@ pub struct Kernel {
     pub sub_group_size: u32,
     /// How many work-groups should fit on a compute unit at once, as a hint to the compiler.
     pub groups_per_unit: Option<u32>,
+    /// Whether floats may be fused, and their functions approximated.
+    pub fast_math: bool,
     /// The buffer arguments. Each is a whole allocation, and several may be the same one.
     pub buffers: Vec<BufferParam>,
     /// A hint: the launch that it is compiled for reads one allocation and writes the same one.

@@ -87,12 +87,7 @@ impl<'a> Binder<'a> {
 impl<T: Value> Val<T> {
     #[doc(hidden)]
     pub fn __argument() -> Self {
-        with(|tracer| {
-            Self::__assemble(&mut |leaf| {
-                tracer.signature.add(Parameter::Scalar(leaf));
-                tracer.argument(tracer.resolve(leaf))
-            })
-        })
+        with(|tracer| Self::__assemble(&mut |leaf| tracer.parameter(leaf)))
     }
 }
 

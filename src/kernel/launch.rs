@@ -17,6 +17,7 @@ pub struct Header {
     pub name: &'static str,
     pub site: Site,
     pub safe: bool,
+    pub fast_math: bool,
 }
 
 const DISAGREEMENT: &str =
@@ -33,6 +34,7 @@ fn compile(
         name: header.name,
         site: header.site,
         safe: header.safe,
+        fast_math: header.fast_math,
         wide: variant.wide,
         folded: variant.folded,
         aliased: variant.aliased,

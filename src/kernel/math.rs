@@ -140,6 +140,11 @@ impl<T: Float> Val<T> {
         tanh Tanh
     }
 
+    /// `1 / self.sqrt()`.
+    pub fn rsqrt(self) -> Self {
+        self.sqrt().recip()
+    }
+
     /// The logarithm to base 10.
     pub fn log10(self) -> Self {
         if size_of::<T>() < 4 {

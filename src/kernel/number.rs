@@ -3,7 +3,7 @@
 use std::ops;
 
 use super::trace::with;
-use super::{Scalar, Val, Value, select};
+use super::{Scalar, Val, Value};
 use crate::ir::{Binary, Compare, Unary};
 use crate::{Complex, bf16, f16};
 
@@ -74,29 +74,6 @@ impl<T: Float> sealed::Sealed for Complex<T> {}
 impl<T: Float> Field for Complex<T> {
     type Real = T;
     const IS_COMPLEX: bool = true;
-}
-
-impl<T: Float> Number for Complex<T> {
-    fn product(a: Val<Self>, b: Val<Self>) -> Val<Self> {
-        Val::from_parts(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re)
-    }
-
-    /// Smith's method, which does not square the divisor and so does not overflow early.
-    fn quotient(a: Val<Self>, b: Val<Self>) -> Val<Self> {
-        let steep = b.re.abs().compare(Compare::Lt, b.im.abs());
-        let turn = |z: Val<Self>| select(steep, Val::<Self>::from_parts(z.im, -z.re), z);
-        let (a, b): (Val<Self>, Val<Self>) = (turn(a), turn(b));
-        let ratio = b.im / b.re;
-        let scale = b.im.mul_add(ratio, b.re);
-        Val::from_parts(a.im.mul_add(ratio, a.re) / scale, a.re.mul_add(-ratio, a.im) / scale)
-    }
-
-    fn fused(a: Val<Self>, b: Val<Self>, c: Val<Self>) -> Val<Self> {
-        Val::from_parts(
-            (-a.im).mul_add(b.im, a.re.mul_add(b.re, c.re)),
-            a.im.mul_add(b.re, a.re.mul_add(b.im, c.im)),
-        )
-    }
 }
 
 impl Bitwise for bool {}

@@ -12,10 +12,10 @@ use crate::backends::AnyProgram;
 use crate::{Error, Result, ir};
 
 /// A check in a kernel that can fail.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct FaultSite {
     pub site: ir::Site,
-    pub reason: &'static str,
+    pub reason: String,
     /// Whether it holds an index against a bound.
     pub has_bound: bool,
 }
@@ -69,7 +69,8 @@ impl Program {
     /// The error that a launch's status stands for.
     pub(super) fn fault(&self, check: u32, details: Option<Details>) -> Error {
         let Interface { checks, local, .. } = self.interface();
-        let Some(&FaultSite { site, reason, has_bound }) = checks.get(check as usize - 1) else {
+        let Some(&FaultSite { site, ref reason, has_bound }) = checks.get(check as usize - 1)
+        else {
             return Error::Driver {
                 operation: "reading the status of kernels",
                 message: format!("it holds {check:#x}; an unsafe kernel may have overwritten it"),

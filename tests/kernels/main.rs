@@ -8,11 +8,14 @@ mod atomics;
 mod basics;
 mod casts;
 mod control;
+mod debugging;
 mod differential;
 mod faults;
 mod floats;
+mod idioms;
 mod integers;
 mod memory;
+mod passes;
 mod ranges;
 mod refusals;
 mod soundness;
@@ -35,6 +38,9 @@ fn main() -> ExitCode {
     floats::register(&mut suite);
     faults::register(&mut suite);
     refusals::register(&mut suite);
+    idioms::register(&mut suite);
+    debugging::register(&mut suite);
+    passes::register(&mut suite);
     differential::register(&mut suite);
     suite.run()
 }

@@ -4,12 +4,9 @@
 //! a `Fn + Sync` closure. So whatever else a branch tried to change would not compile.
 
 use super::{Ended, Lift, Snapshot, Unify};
-use crate::ir::{Block, Statement};
-use crate::kernel::trace::{Id, Tracer, here, with};
+use crate::ir::Block;
+use crate::kernel::trace::{Id, Side, Tracer, here, with};
 use crate::kernel::{Const, State, Val};
-
-/// Two branches of at most this many operations, none with an effect, become selects.
-const MAX_SPECULATED: usize = 8;
 
 pub(crate) const CHANGED_SHAPE: &str = "run-time control flow changes a length, a constant, or \
      which array a name stands for; only values can change there";
@@ -50,10 +47,7 @@ impl<S: State, R: Lift, F: Sync> Condition<S, R, F> for Val<bool> {
         }
         let before = Snapshot::of(&state);
         let trace = |taken: bool, state: &mut S| {
-            with(|tracer| {
-                tracer.open(false);
-                tracer.learn(self.id(), taken);
-            });
+            with(|tracer| tracer.open_side(self.id(), taken));
             let result = branch(taken, state).lift();
             let arm = Arm::close(&before, state, &result);
             (arm, result)
@@ -103,56 +97,15 @@ impl Arm {
         });
         Self { block, end, kept_shape }
     }
-
-    fn falls_through(&self) -> bool {
-        !self.block.last().is_some_and(Statement::leaves_block)
-    }
 }
 
 /// Emits the `if`, and gives each primitive of the state and the result after it.
-fn merge(tracer: &mut Tracer, condition: Id, mut then: Arm, mut otherwise: Arm) -> Vec<Id> {
+fn merge(tracer: &mut Tracer, condition: Id, then: Arm, otherwise: Arm) -> Vec<Id> {
     if !(then.kept_shape && otherwise.kept_shape && then.end.has_shape_of(&otherwise.end)) {
         tracer.refuse(CHANGED_SHAPE);
     }
     if tracer.has_failed() {
         return Vec::new();
     }
-    let pairs: Vec<_> = then.end.ids.iter().copied().zip(otherwise.end.ids.clone()).collect();
-    let statements = || then.block.iter().chain(&otherwise.block);
-    if statements().count() <= MAX_SPECULATED
-        && statements().all(|s| matches!(s, Statement::Let(..)))
-    {
-        tracer.splice(then.block);
-        tracer.splice(otherwise.block);
-        return pairs.into_iter().map(|(a, b)| tracer.select(condition, a, b)).collect();
-    }
-
-    let mut merged = Vec::new();
-    let mut carried = Vec::new();
-    for (position, (a, b)) in pairs.into_iter().enumerate() {
-        let only = match (then.falls_through(), otherwise.falls_through()) {
-            (true, true) => (a == b).then_some(a),
-            (true, false) => Some(a),
-            (false, _) => Some(b),
-        };
-        merged.push(only.unwrap_or(a));
-        if !only.is_some_and(|id| tracer.is_visible(id)) {
-            let variable = tracer.variable(tracer.kernel.type_of(a.unchecked()));
-            for (arm, id) in [(&mut then, a), (&mut otherwise, b)] {
-                if arm.falls_through() {
-                    arm.block.push(Statement::Assign(variable, id.unchecked()));
-                }
-            }
-            carried.push((position, variable));
-        }
-    }
-    if then.falls_through() != otherwise.falls_through() {
-        tracer.learn(condition, then.falls_through());
-    }
-    let (condition, site) = (tracer.value(condition), tracer.site);
-    tracer.emit(Statement::If { condition, then: then.block, otherwise: otherwise.block, site });
-    for (position, variable) in carried {
-        merged[position] = tracer.read(variable);
-    }
-    merged
+    tracer.join(condition, [then, otherwise].map(|arm| Side { block: arm.block, ids: arm.end.ids }))
 }

@@ -6,10 +6,14 @@ mod branch;
 mod convert;
 mod index;
 mod repeat;
+mod steps;
 
 pub use branch::*;
 pub use convert::*;
 pub use repeat::*;
+pub use steps::*;
+
+pub use super::debug::{Stream, fail, print};
 
 pub use super::argument::Binder;
 pub use super::launch::{Header, launch};

@@ -56,12 +56,19 @@ impl Tracer {
         self.check(condition, reason, &[]);
     }
 
+    /// Makes the work-item report a fault at the current line, and end if no other could wait for it.
+    pub fn panic(&mut self, message: String) {
+        let never = self.literal(crate::ScalarType::Bool, 0);
+        self.checks.done.remove(&never);
+        self.check(never, &message, &[]);
+    }
+
     /// The same for a condition that fails only where one of `bounds` is broken.
     pub fn require_within(&mut self, condition: Id, bounds: &[Bound]) {
         self.check(condition, OUT_OF_BOUNDS, bounds);
     }
 
-    fn check(&mut self, condition: Id, reason: &'static str, bounds: &[Bound]) {
+    fn check(&mut self, condition: Id, reason: &str, bounds: &[Bound]) {
         let repeated =
             self.checks.done.get(&condition).is_some_and(|&check| self.is_visible(check));
         if repeated || self.constant(condition) == Some(1) {
@@ -70,7 +77,7 @@ impl Tracer {
         let (site, sites) = (self.site, &mut self.checks.sites);
         let listed = sites.iter().rposition(|at| at.site == site && at.reason == reason);
         let position = listed.unwrap_or_else(|| {
-            sites.push(FaultSite { site, reason, has_bound: !bounds.is_empty() });
+            sites.push(FaultSite { site, reason: reason.into(), has_bound: !bounds.is_empty() });
             sites.len() - 1
         });
         let fault = self.fault_state();

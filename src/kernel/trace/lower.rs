@@ -3,6 +3,8 @@
 use super::{Id, Tracer};
 use crate::ScalarType::{self, Bool, F64, U32, U64};
 use crate::ir::{Binary, Compare, Op, Spread, Unary};
+use crate::kernel::signature::Parameter;
+use crate::kernel::value::Leaf;
 
 impl Tracer {
     pub fn float_literal(&mut self, ty: ScalarType, value: f64) -> Id {
@@ -194,6 +196,12 @@ impl Tracer {
             bits = self.binary(Binary::Or, bits, high);
         }
         self.bitcast(bits, ty)
+    }
+
+    /// Declares the next scalar that the launcher binds.
+    pub fn parameter(&mut self, leaf: Leaf) -> Id {
+        self.signature.add(Parameter::Scalar(leaf));
+        self.argument(self.resolve(leaf))
     }
 
     /// Declares the next scalar argument. A narrow one travels as a `U32`.

@@ -1,5 +1,6 @@
 //! Records the IR of a kernel while its Rust function runs.
 
+mod branch;
 mod checks;
 mod facts;
 mod finish;
@@ -13,8 +14,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::branch::Side;
 pub(crate) use self::checks::Bound;
 use self::checks::Checks;
+use super::debug::Log;
 use super::range::Grid;
 use super::signature::Signature;
 use crate::ir::{self, Block, Op, Site, Statement};
@@ -48,6 +51,7 @@ pub(crate) struct Target {
     pub info: Arc<DeviceInfo>,
     /// Whether the kernel is a safe function.
     pub safe: bool,
+    pub fast_math: bool,
     /// Whether the device runs its checker, which wants bounds checks in unsafe code too.
     pub checker: bool,
     /// Whether a fault comes with its index, its length and its work-item.
@@ -90,6 +94,7 @@ pub(crate) struct Tracer {
     /// The shared arrays to clear when the kernel starts.
     pub zeroed_at_start: Vec<u32>,
     pub signature: Signature,
+    pub log: Log,
     /// The hash of each constant among the arguments.
     pub constants: Vec<u64>,
     /// The matrices whose padding the kernel can read.
@@ -145,12 +150,14 @@ pub(crate) fn record(target: Target, body: &dyn Fn()) -> Result<(ir::Kernel, Int
         return Err(failure);
     }
     finish::validate(&tracer.kernel, &tracer.target).map_err(Failure::Error)?;
-    let interface = Interface {
+    let mut interface = Interface {
         checks: tracer.checks.sites,
         signature: tracer.signature.0,
         reaches_padding: tracer.reaches_padding,
         local: tracer.target.local,
+        ..Default::default()
     };
+    tracer.log.describe(&mut interface);
     Ok((tracer.kernel, interface))
 }
 
@@ -180,6 +187,7 @@ impl Target {
             device: device.to_string(),
             info: Arc::new(device.info().clone()),
             safe: false,
+            fast_math: false,
             checker: device.checks_kernels(),
             explains_faults: device.explains_faults(),
             wide: false,
@@ -216,6 +224,7 @@ impl Tracer {
         let kernel = ir::Kernel {
             name: target.name.into(),
             group_size: group_size as u32,
+            fast_math: target.fast_math,
             sub_group_size: if group_size.is_multiple_of(native) { native as u32 } else { 1 },
             ..Default::default()
         };
@@ -228,6 +237,7 @@ impl Tracer {
             borrowed_elements: 0,
             zeroed_at_start: Vec::new(),
             signature: Signature::default(),
+            log: Default::default(),
             constants: Vec::new(),
             reaches_padding: BufferSet::default(),
             number: NEXT.fetch_add(1, Ordering::Relaxed),

@@ -1,0 +1,3 @@
+use crate::common::Suite;
+
+pub fn register(_: &mut Suite) {}
