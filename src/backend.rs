@@ -177,7 +177,7 @@ mod plain {
         pub number: u64,
         pub groups: [u32; 3],
         pub buffers: &'a [&'a AnyMemory],
-        /// The zero-extended bits of each scalar.
+        /// Each scalar, in as many low bits as its type has.
         pub scalars: &'a [u64],
         pub tensor_maps: &'a [TensorMap],
     }

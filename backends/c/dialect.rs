@@ -31,6 +31,7 @@ struct __align__(64) TensorMap { u64 opaque[16]; };
 #define GLOBAL
 #define SHARED
 #define PRIVATE
+#define TABLE static __device__ const
 #define RESTRICT __restrict__
 #define LOCAL_ID threadIdx.x
 #define GROUP_ID_0 blockIdx.x
@@ -68,6 +69,7 @@ typedef double f64; typedef double2 f64x2;
 #define GLOBAL __global
 #define SHARED __local
 #define PRIVATE __private
+#define TABLE __constant
 #define RESTRICT restrict
 #define LOCAL_ID ((u32)get_local_id(0))
 #define GROUP_ID_0 ((u32)get_group_id(0))

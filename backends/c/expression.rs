@@ -36,6 +36,8 @@ impl Printer<'_> {
             },
             Op::Bitcast(a) => from_bits(ty, &to_bits(self.kernel.type_of(a), &value(a))),
             Op::Assume(_, a) => value(a),
+            Op::Lookup(table, index) => format!("table{table}[{}]", value(index)),
+            Op::Below(..) | Op::Wraps(..) => unreachable!("the kernel is lowered"),
         }
     }
 }

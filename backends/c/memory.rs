@@ -66,6 +66,13 @@ impl Carrier {
 }
 
 impl Printer<'_> {
+    pub(super) fn declare_tables(&mut self) {
+        for (index, table) in self.kernel.tables.iter().enumerate() {
+            let words: Vec<_> = table.iter().map(|word| format!("{word}u")).collect();
+            self.line(format!("TABLE u32 table{index}[] = {{{}}};", words.join(", ")));
+        }
+    }
+
     /// Declares the shared and private arrays, and returns the dynamic shared bytes that they need.
     pub(super) fn declare_arrays(&mut self) -> usize {
         let kernel = self.kernel;

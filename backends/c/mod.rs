@@ -8,7 +8,7 @@
 //! |---|---|
 //! | `v0`, `x0`, `m0` | A value, a variable, a fragment's registers |
 //! | `b0`, `p0`, `map0` | A buffer, a scalar and a tensor map argument |
-//! | `s0`, `r0` | A shared and a private array |
+//! | `s0`, `r0`, `table0` | A shared and a private array, and a table |
 
 mod bulk;
 mod dialect;
@@ -47,6 +47,7 @@ pub fn print(kernel: &Kernel, target: Target) -> Source {
     });
     let (text, at_risk) = (target.prelude(kernel), Vec::new());
     let mut printer = Printer { kernel, target, indices, has_barrier, at_risk, text, depth: 0 };
+    printer.declare_tables();
     printer.open(target.signature(kernel));
     let dynamic_shared_bytes = printer.declare_arrays();
     for (index, &ty) in kernel.variables.iter().enumerate() {
@@ -160,6 +161,8 @@ impl Printer<'_> {
             Statement::Matrix(op) => self.matrix(op),
             Statement::TileProduct(_) => self.line("#error the device has no tile product"),
             Statement::Bulk(op) => bulk::print(self, op),
+            Statement::NoteWrap(..) => {}
+            Statement::Recorded(_) => unreachable!("the kernel is lowered"),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The meaning of each operation, on the zero-extended bits of its operands.
 //!
-//! Each function hands the operation to a [`Sink`] as a closure of its own type. The tracer's
-//! constant folding calls the closure once; the host device compiles it into a loop over a
+//! Each function hands the operation to a [`Sink`] as a closure of its own type. Constant
+//! folding calls the closure once; the host device compiles it into a loop over a
 //! work-group. `None` means that the IR has no such operation on that type.
 
 use half::{bf16, f16};
@@ -57,6 +57,7 @@ bits! {
     u32: u32, u32::from, u32::from;
     u64: u64, u64::from, u64::from;
     usize: usize, usize::from, usize::from;
+    isize: usize, usize::cast_signed, isize::cast_unsigned;
     i8: u8, u8::cast_signed, i8::cast_unsigned;
     i16: u16, u16::cast_signed, i16::cast_unsigned;
     i32: u32, u32::cast_signed, i32::cast_unsigned;
@@ -153,8 +154,8 @@ pub fn binary<S: Sink>(op: Binary, ty: ScalarType, sink: S) -> Option<S::Output>
                 Binary::Add => give!(sink, T, |a, b| a.wrapping_add(b)),
                 Binary::Sub => give!(sink, T, |a, b| a.wrapping_sub(b)),
                 Binary::Mul => give!(sink, T, |a, b| a.wrapping_mul(b)),
-                Binary::Div => give!(sink, T, |a, b| a.checked_div(b).unwrap_or(0)),
-                Binary::Rem => give!(sink, T, |a, b| a.checked_rem(b).unwrap_or(0)),
+                Binary::Div => give!(sink, T, |a, b| if b == 0 { 0 } else { a.wrapping_div(b) }),
+                Binary::Rem => give!(sink, T, |a, b| if b == 0 { a } else { a.wrapping_rem(b) }),
                 Binary::Shl => give!(sink, T, |a, b| a.wrapping_shl(b.raw() as u32)),
                 Binary::Shr => give!(sink, T, |a, b| a.wrapping_shr(b.raw() as u32)),
                 _ => None,

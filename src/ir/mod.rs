@@ -1,9 +1,9 @@
 //! The typed, structured form of a kernel that every backend compiles.
 //!
-//! The IR is small because the tracer lowers first: arithmetic reaches a backend only on 32- and
-//! 64-bit types, complex numbers and structs arrive as their primitives, bounds checks as guards,
-//! and ranges as one-dimensional work-groups on a grid that fits the device. The preconditions
-//! stated here always hold, so a backend prints each operation as its plainest native form.
+//! The tracer records it with Rust's meaning, and the [`passes`] improve it and lower it. What reaches
+//! a backend is small: arithmetic only on 32- and 64-bit types, bounds checks as guards, plain loops,
+//! and one-dimensional work-groups on a grid that fits the device. The preconditions stated here then
+//! hold, so a backend prints each operation as its plainest native form.
 //!
 //! A [`Value`] is defined once and can be used in the rest of its block, nested blocks included.
 //! Only a [`Variable`] carries data out of a block or round a loop.
@@ -13,6 +13,7 @@ pub mod eval;
 mod matrix;
 mod ops;
 mod prune;
+mod recorded;
 mod uniformity;
 mod walk;
 
@@ -21,6 +22,7 @@ use std::panic::Location;
 pub use bulk::*;
 pub use matrix::*;
 pub use ops::*;
+pub use recorded::*;
 pub use uniformity::{Spread, Uniformity};
 pub use walk::{has_sub_group_operation, walk};
 
@@ -50,7 +52,9 @@ ids!(
     /// [`Kernel::variables`].
     Variable,
     /// A matrix spread over a sub-group; an index into [`Kernel::fragments`].
-    Fragment
+    Fragment,
+    /// The end of a [`Recorded::Labelled`] block.
+    Label
 );
 
 /// A whole kernel, specialised to one device and one work-group size.
@@ -84,7 +88,9 @@ pub struct Kernel {
     pub shared: Vec<Array>,
     /// Arrays of each work-item. Their first contents are unspecified.
     pub private: Vec<Array>,
-    /// The type of each value. Pruning leaves entries that nothing defines.
+    /// Constants that are indexed at run time. None is empty, and all fit in 64 KiB together.
+    pub tables: Vec<Vec<u32>>,
+    /// The type of each value.
     pub values: Vec<ScalarType>,
     pub variables: Vec<ScalarType>,
     pub fragments: Vec<FragmentType>,
@@ -241,4 +247,7 @@ pub enum Statement {
     TileProduct(Box<TileProduct>),
     /// Needs `Aspect::WarpGroupMatrix`.
     Bulk(BulkOp),
+    /// Has the checker point out that this operation wraps at this line. Without one, it does nothing.
+    NoteWrap(Binary, Site),
+    Recorded(Recorded),
 }

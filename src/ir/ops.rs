@@ -3,10 +3,12 @@
 use super::{Spread, Value, Variable};
 
 /// An operation with no effect. Unless a variant says otherwise, its operands and its result have
-/// one type, which is `Bool` or 32 or 64 bits wide.
+/// one type.
 ///
-/// No operation traps. One whose precondition fails, as it may in a work-item that the host device
-/// has masked off, gives an unspecified value.
+/// As it is recorded, it takes any type and has Rust's edge cases. For a backend, that type is `Bool`
+/// or 32 or 64 bits wide, and the preconditions stated here hold. No operation traps: one whose
+/// precondition fails, as it may in a work-item that the host device has masked off, gives an
+/// unspecified value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// The bits of a constant of any type, zero-extended.
@@ -39,6 +41,12 @@ pub enum Op {
     Bitcast(Value),
     /// A copy of a value of any type that is promised to vary no more than this.
     Assume(Spread, Value),
+    /// The `U32` at a `U32` index, which is in range, of one of the kernel's tables.
+    Lookup(u32, Value),
+    /// A copy of the first integer, which is promised to be less than the second. No backend sees it.
+    Below(Value, Value),
+    /// Whether an integer `Add`, `Sub` or `Mul` wraps, as a `Bool`. No backend sees it.
+    Wraps(Binary, Value, Value),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -37,6 +37,8 @@ impl Op {
             Op::Unary(_, a) | Op::Cast(a) | Op::Bitcast(a) | Op::Assume(_, a) => {
                 [Some(a), None, None]
             }
+            Op::Lookup(_, a) => [Some(a), None, None],
+            Op::Below(a, b) | Op::Wraps(_, a, b) => [Some(a), Some(b), None],
             Op::Binary(_, a, b) | Op::Compare(_, a, b) => [Some(a), Some(b), None],
             Op::MulAdd(a, b, c) | Op::Select(a, b, c) => [Some(a), Some(b), Some(c)],
         };

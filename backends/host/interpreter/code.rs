@@ -12,10 +12,11 @@ use super::moves::{Assign, Scope};
 use super::registers::Register;
 use super::sub_group::Shuffle;
 use super::tile::Tile;
+use super::wraps::WrapNote;
 use crate::ir::{
     Address, Array, BufferParam, FragmentType, Kernel, Memory, Op, Site, Statement, Value, Variable,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, ScalarType};
 
 /// The most that the registers and arrays of one work-group may take.
 const MAX_STATE_BYTES: usize = 1 << 30;
@@ -25,12 +26,14 @@ pub struct Code {
     pub(super) group_size: usize,
     pub(super) sub_group_size: usize,
     pub(super) buffers: Vec<BufferParam>,
+    pub(super) scalars: Vec<ScalarType>,
     /// Each shared array and then each private one, with its offset among the arrays.
     pub(super) arrays: Vec<(Memory, Array, usize)>,
     pub(super) array_bytes: usize,
     /// The smallest primitive by which each buffer and array is accessed.
     pub(super) granules: Vec<usize>,
     pub(super) fragments: Vec<FragmentType>,
+    pub(super) tables: Vec<Vec<u32>>,
     pub(super) presets: Vec<Op>,
     pub(super) registers: usize,
     pub(super) body: Vec<Step>,
@@ -41,6 +44,7 @@ pub(super) enum Step {
     Compute(Compute),
     Select { to: Register, from: [Register; 3] },
     Copy { to: Register, from: Register },
+    Lookup { to: Register, table: usize, index: Register },
     Assign(Assign),
     Load(Box<Access>),
     Store(Box<Access>),
@@ -58,6 +62,7 @@ pub(super) enum Step {
     AsyncWait(u32),
     Fragment(Box<FragmentStep>),
     Tile(Box<Tile>),
+    NoteWrap(WrapNote),
 }
 
 impl Code {
@@ -90,10 +95,12 @@ impl Code {
             group_size,
             sub_group_size: kernel.sub_group_size.max(1) as usize,
             buffers: kernel.buffers.clone(),
+            scalars: kernel.scalars.clone(),
             arrays,
             array_bytes,
             granules: compiler.granules,
             fragments: kernel.fragments.clone(),
+            tables: kernel.tables.clone(),
             presets: compiler.allocation.presets,
             registers: compiler.allocation.registers,
         })
@@ -179,6 +186,9 @@ impl Compiler<'_> {
                     Op::Select(condition, a, b) => {
                         Step::Select { to, from: [condition, a, b].map(|it| self.value(it)) }
                     }
+                    Op::Lookup(table, index) => {
+                        Step::Lookup { to, table: table as usize, index: self.value(index) }
+                    }
                     _ => Step::Compute(
                         Compute::new(self, value, op).ok_or_else(|| unsupported(self))?,
                     ),
@@ -232,7 +242,8 @@ impl Compiler<'_> {
             Statement::AsyncWait(batches) => Step::AsyncWait(batches),
             Statement::Matrix(op) => Step::Fragment(Box::new(FragmentStep::new(self, op))),
             Statement::TileProduct(ref tile) => Step::Tile(Box::new(Tile::new(self, tile))),
-            Statement::Bulk(_) => return Err(unsupported(self)),
+            Statement::NoteWrap(op, site) => Step::NoteWrap(WrapNote::new(op, site)),
+            Statement::Bulk(_) | Statement::Recorded(_) => return Err(unsupported(self)),
         }))
     }
 }

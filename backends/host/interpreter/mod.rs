@@ -29,6 +29,7 @@ mod sub_group;
 mod tests;
 mod tile;
 mod word;
+mod wraps;
 
 use area::Area;
 use async_copy::Copies;
@@ -129,6 +130,9 @@ impl<'a> Machine<'a> {
                 Step::Compute(compute) => self.registers.compute(compute, &self.active),
                 Step::Select { to, from } => self.registers.select(*to, *from, &self.active),
                 Step::Copy { to, from } => self.registers.copy(*to, *from, &self.active),
+                Step::Lookup { to, table, index } => {
+                    self.registers.look_up(*to, &self.code.tables[*table], *index, &self.active);
+                }
                 Step::Assign(assign) => self.registers.assign(assign, &self.active),
                 Step::Load(load) => self.load(load)?,
                 Step::Store(store) => self.store(store)?,
@@ -164,6 +168,7 @@ impl<'a> Machine<'a> {
                 Step::AsyncWait(batches) => self.finish_copies(*batches)?,
                 Step::Fragment(step) => self.fragment(step)?,
                 Step::Tile(tile) => self.tile_product(tile)?,
+                Step::NoteWrap(note) => note.point_out(&self.code.name),
             }
         }
         Ok(())

@@ -36,6 +36,16 @@ impl Registers {
         }
     }
 
+    /// An inactive lane's index may be anything.
+    #[inline(never)]
+    pub fn look_up(&mut self, to: Register, table: &[u32], index: Register, active: &Mask) {
+        let (indices, words) = (self.input::<u32>(index, active.hull(), 0), self.output::<u32>(to));
+        for lane in active.hull() {
+            // SAFETY: `input` made these lanes valid, and a result has room for every lane.
+            unsafe { *words.add(lane) = table[(*indices.add(lane) as usize).min(table.len() - 1)] };
+        }
+    }
+
     #[inline(always)]
     pub fn assign(&mut self, assign: &Assign, active: &Mask) {
         let Assign { to, from, .. } = *assign;

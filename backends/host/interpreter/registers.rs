@@ -126,7 +126,9 @@ impl Registers {
         slots.extend(code.presets.iter().map(|op| {
             let shape = match *op {
                 Op::Literal(bits) => Shape::Uniform(bits),
-                Op::Argument(index) => Shape::Uniform(scalars[index as usize]),
+                Op::Argument(index) => {
+                    Shape::Uniform(scalars[index as usize] & code.scalars[index as usize].mask())
+                }
                 Op::NativeSubGroupSize => Shape::Uniform(code.sub_group_size as u64),
                 Op::LocalId => Shape::Ramp { base: 0, step: 1 },
                 _ => Shape::Uniform(0),

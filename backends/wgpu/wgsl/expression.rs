@@ -40,6 +40,8 @@ impl Printer<'_> {
             Op::Cast(a) => self.cast(self.kernel.type_of(a), ty, &name(a)),
             Op::Bitcast(a) => bitcast(held_as(self.kernel.type_of(a)), held_as(ty), &name(a)),
             Op::Assume(_, a) => name(a),
+            Op::Lookup(table, index) => format!("table{table}[{}]", name(index)),
+            Op::Below(..) | Op::Wraps(..) => unreachable!("the kernel is lowered"),
         };
         let must_hide = self.target.fast_math && suffers_from_fast_math(op, ty);
         Ok(if must_hide { self.call("opaque", ty, &expression) } else { expression })

@@ -187,6 +187,10 @@ pub fn print(kernel: &ir::Kernel, target: &Target) -> Result<Shader> {
         let cells = array.size_bytes().div_ceil(view.cell_bytes());
         _ = writeln!(rest, "var<workgroup> s{index}: array<{}, {cells}>;", view.cell());
     }
+    for (index, table) in kernel.tables.iter().enumerate() {
+        let words: Vec<_> = table.iter().map(|word| format!("{word}u")).collect();
+        _ = writeln!(rest, "var<private> table{index} = array({});", words.join(", "));
+    }
     _ = writeln!(rest, "fn opaque_zero() -> u32 {{ return {zero}; }}");
     rest += &library::definitions(&printer.functions);
     rest += &printer.entry_point();

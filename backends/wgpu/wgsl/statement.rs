@@ -73,6 +73,8 @@ impl Printer<'_> {
             Statement::Bulk(_) => {
                 return Err(self.target.unsupported(self.kernel, "warp-group matrix operations"));
             }
+            Statement::NoteWrap(..) => {}
+            Statement::Recorded(_) => unreachable!("the kernel is lowered"),
         }
         Ok(())
     }
