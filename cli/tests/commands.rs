@@ -74,6 +74,19 @@ fn every_benchmark_verifies_its_result_and_its_peers() {
 }
 
 #[test]
+fn each_plain_kernel_agrees_with_its_twin_in_rust() {
+    for items in [1, 1001] {
+        let records = records(&format!("kernels -n {items}"));
+        assert_eq!(records.len(), 7);
+        for record in records {
+            assert!(record["verified"] == true && record["peer"] == "rayon", "{record}");
+        }
+    }
+    let named = records("kernels csr nbody -n 30 --no-peer");
+    assert_eq!(named.iter().map(|record| &record["op"]).collect::<Vec<_>>(), ["csr", "nbody"]);
+}
+
+#[test]
 fn labrd_prints_a_profile_or_its_workspace() {
     let record = &records("labrd -n 300 -k 4 --profile --no-peer")[0];
     let kernels = record["kernels"].as_object().unwrap();

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use clap::{Args, ValueEnum};
 use compat::testing::{self, Sample};
 use compat::{Device, host_memory};
+use rayon::prelude::*;
 
 use crate::Result;
 
@@ -137,8 +138,14 @@ pub fn length<T>(device: &Device, sizes: &[usize]) -> Result<usize> {
 
 /// Random data at the speed of a copy: it repeats, but with a prime period that no shape shares.
 pub fn random<T: Sample>(len: usize, seed: u64) -> Vec<T> {
+    random_mapped(len, seed, |x| x)
+}
+
+/// A function of each element of [`random`].
+pub fn random_mapped<T: Sample>(len: usize, seed: u64, f: impl Fn(T) -> T) -> Vec<T> {
     const PERIOD: usize = 1_000_003;
-    let mut data = testing::random(len.min(PERIOD), seed).repeat(len.div_ceil(PERIOD));
-    data.truncate(len);
+    let period = testing::random(len.min(PERIOD), seed).into_iter().map(f).collect::<Vec<_>>();
+    let mut data = vec![T::from_f64(0.0); len];
+    data.par_chunks_mut(PERIOD).for_each(|part| part.copy_from_slice(&period[..part.len()]));
     data
 }

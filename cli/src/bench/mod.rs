@@ -4,6 +4,7 @@ mod bidiagonal;
 mod case;
 mod copy;
 mod gemm;
+mod kernels;
 mod launch;
 mod profile;
 mod report;
@@ -67,6 +68,8 @@ enum Routine {
     Gemv(vector::GemvArguments),
     /// A bounds-checked y += a x on n elements, beside a copy of as many bytes
     Axpy(vector::AxpyArguments),
+    /// Safe, untuned kernels, beside their twins in CUDA C or in Rust with rayon
+    Kernels(kernels::Arguments),
 }
 
 /// A routine to run on a device.
@@ -96,6 +99,7 @@ impl Job {
             Routine::Reduce(case) => vector::reduce(queue, case),
             Routine::Gemv(arguments) => vector::gemv(queue, arguments),
             Routine::Axpy(arguments) => vector::axpy(queue, arguments),
+            Routine::Kernels(arguments) => kernels::run(queue, arguments),
         };
         let destroyed = self.device.destroy_queue(queue);
         self.device.release_memory();

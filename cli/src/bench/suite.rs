@@ -29,6 +29,7 @@ const CUDA: &str = "
     axpy -n 134217728 --per-item 1|4
     gemv -n 16384 --transpose n|t
     gemv -m 1048576 -n 64 --transpose n|t
+    kernels
 ";
 
 const OTHER_GPU: &str = "
@@ -38,12 +39,14 @@ const OTHER_GPU: &str = "
     copy|reduce -n 134217728
     gemv -n 16384 --transpose n|t
     gemv -m 1048576 -n 64 --transpose n|t
+    kernels
 ";
 
 const HOST: &str = "
     gemm --type f32|f64|f16 -n 2048
     gebrd --type f64 -n 1024
     launch
+    kernels
 ";
 
 const OPENCL_CPU: &str = "

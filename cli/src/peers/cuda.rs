@@ -6,7 +6,6 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 use compat::DeviceInfo;
-use compat::testing::Sample;
 use libloading::Library;
 
 use super::{Defer, Direction, In, Race, Raw, call, functions, open, wall_timer};
@@ -14,6 +13,8 @@ use crate::Result;
 use crate::bench::Timer;
 
 const STREAM_NON_BLOCKING: u32 = 1;
+const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
+const COMPUTE_CAPABILITY_MINOR: i32 = 76;
 
 /// The kernel of `bench launch`.
 const INCREMENT: &CStr = c".version 6.0
@@ -34,6 +35,7 @@ functions!(Driver {
     cuDeviceGetCount(*mut i32) -> i32;
     cuDeviceGetByPCIBusId(*mut i32, *const c_char) -> i32;
     cuDeviceGetName(*mut u8, i32, i32) -> i32;
+    cuDeviceGetAttribute(*mut i32, i32, i32) -> i32;
     cuDevicePrimaryCtxRetain(*mut Raw, i32) -> i32;
     cuCtxSetCurrent(Raw) -> i32;
     cuStreamCreate(*mut Raw, u32) -> i32;
@@ -48,6 +50,7 @@ functions!(Driver {
     cuMemHostAlloc(*mut Raw, usize, u32) -> i32;
     cuMemFreeHost(Raw) -> i32;
     cuMemcpyAsync(Raw, In, usize, Raw) -> i32;
+    cuMemsetD8Async(Raw, u8, usize, Raw) -> i32;
     cuModuleLoadData(*mut Raw, *const c_char) -> i32;
     cuModuleGetFunction(*mut Raw, Raw, *const c_char) -> i32;
     cuModuleUnload(Raw) -> i32;
@@ -56,7 +59,8 @@ functions!(Driver {
 
 /// A stream on a card's primary context, and the memory allocated through it.
 pub(super) struct Session {
-    driver: Driver,
+    pub driver: Driver,
+    device: i32,
     context: Raw,
     pub stream: Raw,
     allocations: RefCell<Vec<Raw>>,
@@ -80,13 +84,32 @@ impl Session {
         let driver = Driver::load(library, "")?;
         let (mut context, mut stream) = (null_mut(), null_mut());
         // SAFETY: each pointer is to a live variable. The context stays retained for the next case.
-        unsafe {
+        let device = unsafe {
             call!(driver, cuInit(0))?;
-            call!(driver, cuDevicePrimaryCtxRetain(&mut context, driver.find(info)?))?;
+            let device = driver.find(info)?;
+            call!(driver, cuDevicePrimaryCtxRetain(&mut context, device))?;
             call!(driver, cuCtxSetCurrent(context))?;
             call!(driver, cuStreamCreate(&mut stream, STREAM_NON_BLOCKING))?;
+            device
+        };
+        Ok(Some(Self { driver, device, context, stream, allocations: RefCell::default() }))
+    }
+
+    pub fn compute_capability(&self) -> Result<[i32; 2]> {
+        let (driver, mut major, mut minor) = (&self.driver, 0, 0);
+        // SAFETY: each pointer is to a live variable.
+        unsafe {
+            call!(driver, cuDeviceGetAttribute(&mut major, COMPUTE_CAPABILITY_MAJOR, self.device))?;
+            call!(driver, cuDeviceGetAttribute(&mut minor, COMPUTE_CAPABILITY_MINOR, self.device))?;
         }
-        Ok(Some(Self { driver, context, stream, allocations: RefCell::default() }))
+        Ok([major, minor])
+    }
+
+    pub fn zeros(&self, bytes: usize) -> Result<Raw> {
+        let pointer = self.allocate(bytes)?;
+        // SAFETY: the allocation has this size, and is freed only once the stream is idle.
+        unsafe { call!(self.driver, cuMemsetD8Async(pointer, 0, bytes, self.stream)) }?;
+        Ok(pointer)
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Raw> {
@@ -114,12 +137,16 @@ impl Session {
 
     /// # Safety
     ///
-    /// `from` is device memory of at least `len` elements.
-    pub unsafe fn download<T: Sample>(&self, from: Raw, len: usize) -> Result<Vec<T>> {
-        let mut data = vec![T::from_f64(0.0); len];
-        // SAFETY: both ranges have this size, and any bits are a number.
-        unsafe { self.copy(data.as_mut_ptr().cast(), from, len * size_of::<T>()) }?;
-        self.wait().map(|()| data)
+    /// `from` is device memory of at least `len` elements, which are valid as `T`.
+    pub unsafe fn download<T: Copy>(&self, from: Raw, len: usize) -> Result<Vec<T>> {
+        let mut data = Vec::<T>::with_capacity(len);
+        // SAFETY: both ranges have this size, and the copy has ended before the elements count.
+        unsafe {
+            self.copy(data.as_mut_ptr().cast(), from, len * size_of::<T>())?;
+            self.wait()?;
+            data.set_len(len);
+        }
+        Ok(data)
     }
 
     fn wait(&self) -> Result<()> {

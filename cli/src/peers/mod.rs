@@ -6,6 +6,7 @@
 pub mod clblast;
 pub mod cublas;
 pub mod cuda;
+pub mod cuda_c;
 pub mod cusolver;
 pub mod openblas;
 pub mod opencl;
@@ -86,7 +87,10 @@ fn check(status: i32, function: &str) -> Result<()> {
 }
 
 /// Times, by the wall clock, a run of calls that ends with `finish`.
-fn wall_timer(mut call: impl FnMut() -> Result<()>, finish: impl Fn() -> Result<()>) -> impl Timer {
+pub fn wall_timer(
+    mut call: impl FnMut() -> Result<()>,
+    finish: impl Fn() -> Result<()>,
+) -> impl Timer {
     move |calls| {
         let start = Instant::now();
         (0..calls).try_for_each(|_| call())?;
