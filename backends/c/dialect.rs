@@ -1,6 +1,6 @@
 //! What differs between CUDA C and OpenCL C.
 
-use super::{ENTRY, sub_group, type_name};
+use super::{ENTRY, maths, sub_group, type_name};
 use crate::backends::intrinsics::Intrinsics;
 use crate::ir::Kernel;
 
@@ -141,7 +141,8 @@ impl Target {
             true => sub_group::definitions(kernel.sub_group_size),
             false => String::new(),
         };
-        [&title, language, COMMON, f16, bf16, &sub_groups, "\n"].concat()
+        let maths = maths::definitions(kernel, self);
+        [&title, language, COMMON, f16, bf16, &maths, &sub_groups, "\n"].concat()
     }
 
     /// The kernel's declaration. Its parameters are the buffers, the scalars and the tensor maps.

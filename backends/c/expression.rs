@@ -1,12 +1,16 @@
 //! The operations that have no effect, as C expressions.
 
-use super::{Printer, type_name, value, variable};
+use super::{Printer, maths, type_name, value, variable};
 use crate::ScalarType::{self, BF16, Bool, F16, F32, F64};
 use crate::ir::{Binary, Compare, Op, Unary, Value};
 
 impl Printer<'_> {
     pub(super) fn expression(&self, result: Value, op: Op) -> String {
         let ty = self.kernel.type_of(result);
+        if let Some(function) = maths::Function::of(self.kernel, self.target, op, ty) {
+            let operands: Vec<String> = op.operands().map(value).collect();
+            return format!("{}({})", function.name(), operands.join(", "));
+        }
         match op {
             Op::Literal(bits) => literal(ty, bits),
             Op::Argument(index) => self.target.scalar(index),
@@ -86,13 +90,16 @@ fn unary(op: Unary, ty: ScalarType, a: &str) -> String {
         Unary::ReverseBits => "reverse_bits",
         Unary::Abs => "fabs",
         Unary::Sqrt => "sqrt",
+        Unary::Rsqrt => "rsqrt",
         Unary::Floor => "floor",
         Unary::Ceil => "ceil",
         Unary::Trunc => "trunc",
         Unary::RoundTiesEven => "rint",
         Unary::Exp => "exp",
         Unary::Exp2 => "exp2",
+        Unary::ExpM1 => "expm1",
         Unary::Ln => "log",
+        Unary::Ln1p => "log1p",
         Unary::Log2 => "log2",
         Unary::Sin => "sin",
         Unary::Cos => "cos",
@@ -103,6 +110,8 @@ fn unary(op: Unary, ty: ScalarType, a: &str) -> String {
         Unary::Sinh => "sinh",
         Unary::Cosh => "cosh",
         Unary::Tanh => "tanh",
+        Unary::Erf => "erf",
+        Unary::Erfc => "erfc",
     };
     format!("{function}({a})")
 }

@@ -1,9 +1,9 @@
-//! Arrays, loads, stores and atomics.
+//! Arrays, loads and stores.
 
 use super::expression::{convert, literal};
 use super::{Dialect, Printer, stored_name, type_name, value};
-use crate::ScalarType::{self, F32, U32};
-use crate::ir::{Address, Array, AtomicOp, Memory, Value};
+use crate::ScalarType::{self, U32};
+use crate::ir::{Address, Array, Memory, Value};
 
 /// CUDA refuses more than this in declared shared arrays.
 const STATIC_SHARED_BYTES: usize = 48 << 10;
@@ -108,7 +108,7 @@ impl Printer<'_> {
     }
 
     /// The address space of a memory, with `const` if it is never written.
-    fn qualifiers(&self, memory: Memory) -> &'static str {
+    pub(super) fn qualifiers(&self, memory: Memory) -> &'static str {
         match memory {
             Memory::Buffer(_) if self.kernel.is_constant(memory) => "const GLOBAL",
             Memory::Buffer(_) => "GLOBAL",
@@ -134,7 +134,7 @@ impl Printer<'_> {
     }
 
     /// A pointer to an address, as a pointer to `ty`.
-    fn pointer(&self, at: &Address, ty: &str) -> String {
+    pub(super) fn pointer(&self, at: &Address, ty: &str) -> String {
         format!("({} {ty}*)&{}", self.qualifiers(at.memory), self.place(at))
     }
 
@@ -173,44 +173,5 @@ impl Printer<'_> {
         let carrier = Carrier::new(to.ty, values.len());
         let pointer = self.pointer(to, &carrier.name());
         self.line(format!("{guard}*{pointer} = {};", carrier.pack(values)));
-    }
-
-    pub(super) fn atomic(&mut self, result: Value, op: AtomicOp, at: &Address, operand: Value) {
-        if at.ty == F32 {
-            return self.atomic_float_add(result, at, operand);
-        }
-        let unsigned = at.ty.unsigned();
-        let (names, ty) = match op {
-            AtomicOp::Add => (["add", "Add"], unsigned),
-            AtomicOp::Min => (["min", "Min"], at.ty),
-            AtomicOp::Max => (["max", "Max"], at.ty),
-            AtomicOp::And => (["and", "And"], unsigned),
-            AtomicOp::Or => (["or", "Or"], unsigned),
-            AtomicOp::Xor => (["xor", "Xor"], unsigned),
-            AtomicOp::Swap => (["xchg", "Exch"], unsigned),
-            AtomicOp::CompareExchange(_) => (["cmpxchg", "CAS"], unsigned),
-        };
-        let mut arguments = vec![self.pointer(at, type_name(ty))];
-        if let AtomicOp::CompareExchange(expected) = op {
-            arguments.push(convert(at.ty, ty, &value(expected)));
-        }
-        arguments.push(convert(at.ty, ty, &value(operand)));
-        let function = self.target.atomic_function(names, ty.bits());
-        self.define(result, convert(ty, at.ty, &format!("{function}({})", arguments.join(", "))));
-    }
-
-    fn atomic_float_add(&mut self, result: Value, at: &Address, operand: Value) {
-        if self.target.sm().is_some() {
-            return self.native_float_add(result, at, operand);
-        }
-        let (word, old) = (self.pointer(at, "volatile u32"), value(result));
-        self.declare(result);
-        self.open(format!("for (u32 seen = *{word};;)"));
-        self.line("const u32 expected = seen;");
-        self.line(format!("{old} = as_float(seen);"));
-        let sum = format!("as_uint({old} + {})", value(operand));
-        self.line(format!("seen = atomic_cmpxchg({word}, expected, {sum});"));
-        self.line("if (seen == expected) break;");
-        self.close();
     }
 }

@@ -10,10 +10,12 @@
 //! | `b0`, `p0`, `map0` | A buffer, a scalar and a tensor map argument |
 //! | `s0`, `r0`, `table0` | A shared and a private array, and a table |
 
+mod atomic;
 mod bulk;
 mod dialect;
 mod expression;
 mod index;
+mod maths;
 mod matrix;
 mod memory;
 mod ptx;

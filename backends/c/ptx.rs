@@ -74,8 +74,13 @@ impl Printer<'_> {
             _ => ("shared", ("r", self.shared_address(at))),
         };
         self.declare(result);
-        let template = format!("atom.{space}.add.f32 %0, [%1], %2;");
-        self.asm(&template, &[("=f", value(result))], &[address, ("f", value(operand))]);
+        let (rounding, output, input) = match at.ty {
+            ScalarType::F64 => ("", "=d", "d"),
+            ScalarType::F32 => ("", "=f", "f"),
+            _ => (".noftz", "=h", "h"),
+        };
+        let template = format!("atom.{space}.add{rounding}.{} %0, [%1], %2;", at.ty);
+        self.asm(&template, &[(output, value(result))], &[address, (input, value(operand))]);
     }
 }
 

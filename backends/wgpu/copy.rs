@@ -44,7 +44,7 @@ fn compile(context: &Context, name: &str, text: &str) -> Result<Pipeline> {
         scalars.declaration(),
     );
     let bindings = [0, 1].map(|buffer| Binding { buffer, writable: true });
-    Pipeline::new(context, name, &source, bindings.into(), scalars)
+    Pipeline::new(context, name, &source, bindings.into(), scalars, context.float_controls)
 }
 
 impl Shared {

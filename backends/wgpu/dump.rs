@@ -28,7 +28,9 @@ pub fn dump(
         },
         max_bindings: info.max_buffers_per_kernel.unwrap_or(usize::MAX),
         component_stores: api == Backend::Vulkan,
-        fast_math: api != Backend::Vulkan,
+        reorders_floats: api != Backend::Vulkan,
+        folds_floats: false,
+        rounds_correctly: false,
         wider_sub_groups: info.sub_groups_are_assumed,
     };
     let shader = wgsl::print(kernel, &target)?;
@@ -38,7 +40,7 @@ pub fn dump(
         return Ok(());
     }
     let floats = FloatControls { special_values: [true; 2], subnormals: [true; 2] };
-    let words = spirv::compile(&source, floats, &info.matrix_shapes)
+    let words = spirv::compile(&source, floats.for_kernel(kernel), &info.matrix_shapes)
         .map_err(|log| Error::Compile { kernel: kernel.name.clone(), log })?;
     cache.dump(&kernel.name, "spv", bytemuck::cast_slice::<u32, u8>(&words))
 }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::context::Context;
 use super::memory::{Bound, next_id};
+use super::spirv::FloatControls;
 use super::wgsl::{self, Binding, Scalars, Shader, Target};
 use super::{directx, spirv, vulkan};
 use crate::backend::KernelCache;
@@ -20,6 +21,7 @@ const CACHED_BIND_GROUPS: usize = 4096;
 pub struct Program {
     name: String,
     shader: Shader,
+    floats: Option<FloatControls>,
     scalars: Vec<ScalarType>,
     /// The size of the driver's sub-groups, if the kernel has fragments and so depends on it.
     sub_group_size: Option<u32>,
@@ -50,7 +52,8 @@ impl Program {
         let sub_group_size = (!kernel.fragments.is_empty()).then_some(kernel.sub_group_size);
         let (name, scalars) = (kernel.name.clone(), kernel.scalars.clone());
         let (plain, aliased) = Default::default();
-        let program = Self { name, shader, scalars, sub_group_size, plain, aliased };
+        let floats = context.float_controls.map(|floats| floats.for_kernel(kernel));
+        let program = Self { name, shader, floats, scalars, sub_group_size, plain, aliased };
         program.compiled(context, kernel.first_launch_shares_an_allocation)?;
         Ok(program)
     }
@@ -65,7 +68,14 @@ impl Program {
             let bindings: Vec<_> = self.shader.bindings.iter().map(widen).collect();
             let source = self.shader.source(&bindings);
             vulkan::with_sub_group_size(self.sub_group_size, || {
-                Pipeline::new(context, &self.name, &source, bindings, self.shader.scalars)
+                Pipeline::new(
+                    context,
+                    &self.name,
+                    &source,
+                    bindings,
+                    self.shader.scalars,
+                    self.floats,
+                )
             })
         })
     }
@@ -112,13 +122,14 @@ fn check_private_memory(info: &DeviceInfo, kernel: &ir::Kernel) -> Result<()> {
 }
 
 impl Pipeline {
-    /// Compiles a shader that keeps its own accesses in bounds.
+    /// Compiles a shader that keeps its own accesses in bounds. With `floats`, the driver gets SPIR-V.
     pub fn new(
         context: &Context,
         name: &str,
         source: &str,
         bindings: Vec<Binding>,
         scalars: Scalars,
+        floats: Option<FloatControls>,
     ) -> Result<Self> {
         let device = &context.device;
         let storage = |(slot, binding): (u32, &Binding)| {
@@ -127,7 +138,7 @@ impl Pipeline {
         };
         let entries: Vec<_> = (0..).zip(&bindings).map(storage).collect();
         let refused = |log| Error::Compile { kernel: name.into(), log };
-        let code = Code::translate(context, source).map_err(refused)?;
+        let code = Code::translate(context, source, floats).map_err(refused)?;
         let created = context.scoped(|| {
             let descriptor = wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries };
             let layout = device.create_bind_group_layout(&descriptor);
@@ -185,8 +196,12 @@ enum Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    fn translate(context: &Context, source: &'a str) -> Result<Self, String> {
-        Ok(match (context.float_controls, context.api) {
+    fn translate(
+        context: &Context,
+        source: &'a str,
+        floats: Option<FloatControls>,
+    ) -> Result<Self, String> {
+        Ok(match (floats, context.api) {
             (Some(floats), _) => {
                 Self::ForDriver(spirv::compile(source, floats, &context.info.matrix_shapes)?)
             }

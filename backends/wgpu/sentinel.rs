@@ -25,8 +25,14 @@ pub struct Sentinel {
 impl Sentinel {
     pub fn new(context: &Context) -> Result<Self> {
         let bindings = vec![Binding { buffer: 0, writable: true }];
-        let pipeline =
-            Pipeline::new(context, "sentinel", SOURCE, bindings, Scalars::Immediate { bytes: 0 })?;
+        let pipeline = Pipeline::new(
+            context,
+            "sentinel",
+            SOURCE,
+            bindings,
+            Scalars::Immediate { bytes: 0 },
+            context.float_controls,
+        )?;
         let counter = context.create_buffer(16, USAGE)?;
         let group = pipeline.bind(context, |_| &counter)?;
         Ok(Self { pipeline, group, counter, passes: 0, checked: 0 })

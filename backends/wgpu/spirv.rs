@@ -15,7 +15,7 @@ use spirv::{
     MemoryModel, MemorySemantics, Op, Scope, StorageClass,
 };
 
-use crate::MatrixShape;
+use crate::{MatrixShape, ir};
 
 /// The float behaviour that a shader may ask for.
 #[derive(Clone, Copy)]
@@ -24,6 +24,14 @@ pub struct FloatControls {
     pub special_values: [bool; 2],
     /// Subnormal numbers, in `f32` and in `f64`.
     pub subnormals: [bool; 2],
+}
+
+impl FloatControls {
+    /// A fast-math kernel lets the driver flush subnormal `f32` numbers.
+    pub(super) fn for_kernel(mut self, kernel: &ir::Kernel) -> Self {
+        self.subnormals[0] &= !kernel.fast_math;
+        self
+    }
 }
 
 const HEADER_WORDS: usize = 5;

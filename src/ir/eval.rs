@@ -5,6 +5,7 @@
 //! work-group. `None` means that the IR has no such operation on that type.
 
 use half::{bf16, f16};
+use libm::Libm;
 
 use super::{Binary, Compare, Unary};
 use crate::ScalarType;
@@ -115,6 +116,9 @@ pub fn unary<S: Sink>(op: Unary, ty: ScalarType, sink: S) -> Option<S::Output> {
                 Unary::LeadingZeros => give!(sink, u32, |a| a.leading_zeros()),
                 Unary::ReverseBits => give!(sink, u32, |a| a.reverse_bits()),
                 Unary::Neg => typed!(ty, floats as T, give!(sink, T, |a| -a)),
+                Unary::Rsqrt => typed!(ty, floats as T, give!(sink, T, |a| a.sqrt().recip())),
+                Unary::Erf => typed!(ty, floats as T, give!(sink, T, |a| Libm::<T>::erf(a))),
+                Unary::Erfc => typed!(ty, floats as T, give!(sink, T, |a| Libm::<T>::erfc(a))),
                 $(Unary::$op => typed!(ty, floats as T, give!(sink, T, |a| a.$method())),)*
             }
         };
@@ -122,7 +126,7 @@ pub fn unary<S: Sink>(op: Unary, ty: ScalarType, sink: S) -> Option<S::Output> {
     methods!(
         Abs abs, Sqrt sqrt, Floor floor, Ceil ceil, Trunc trunc, RoundTiesEven round_ties_even,
         Exp exp, Exp2 exp2, Ln ln, Log2 log2, Sin sin, Cos cos, Tan tan, Asin asin, Acos acos,
-        Atan atan, Sinh sinh, Cosh cosh, Tanh tanh
+        Atan atan, Sinh sinh, Cosh cosh, Tanh tanh, ExpM1 exp_m1, Ln1p ln_1p
     )
 }
 

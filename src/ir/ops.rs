@@ -64,6 +64,8 @@ pub enum Unary {
     // The rest are on floats.
     Abs,
     Sqrt,
+    /// `1 / sqrt(x)`.
+    Rsqrt,
     Floor,
     Ceil,
     Trunc,
@@ -71,7 +73,9 @@ pub enum Unary {
     // On `F64`, the rest need `Aspect::Fp64Transcendentals`.
     Exp,
     Exp2,
+    ExpM1,
     Ln,
+    Ln1p,
     Log2,
     Sin,
     Cos,
@@ -82,6 +86,8 @@ pub enum Unary {
     Sinh,
     Cosh,
     Tanh,
+    Erf,
+    Erfc,
 }
 
 impl Unary {
@@ -124,7 +130,8 @@ pub enum Compare {
     Le,
 }
 
-/// On 32-bit integers; on 64-bit ones with `Aspect::Atomic64`; `Add` on `F32` too.
+/// On 32-bit integers; on 64-bit ones with `Aspect::Atomic64`; `Add` on floats of every width
+/// too, where `F64` needs that aspect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AtomicOp {
     Add,

@@ -14,11 +14,9 @@ macro_rules! for_tuples {
 mod aliasing;
 mod argument;
 pub(crate) mod bulk;
-mod complex;
 mod debug;
 pub(crate) mod footprint;
 mod fragment;
-mod integer;
 mod item;
 mod launch;
 mod math;

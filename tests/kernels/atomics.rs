@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use compat::kernel::{Array, Atomic};
 use compat::prelude::*;
+use compat::testing::Sample;
 use compat::{Aspect, Queue, Result};
 
 use crate::common::Suite;
@@ -13,7 +14,8 @@ pub fn register(suite: &mut Suite) {
     suite.case("atomics::i32", |queue| integers(queue, |n| n as i32));
     suite.case("atomics::u64", |queue| integers(queue, |n| n as u64)).needs(Aspect::Atomic64);
     suite.case("atomics::i64", |queue| integers(queue, |n| n)).needs(Aspect::Atomic64);
-    suite.case("atomics::float_sums", float_sums).posing();
+    suite.case("atomics::f32", float_sums::<f32>).posing();
+    suite.case("atomics::f64", float_sums::<f64>).needs(Aspect::Fp64).needs(Aspect::Atomic64);
 }
 
 const ITEMS: usize = 512;
@@ -88,19 +90,31 @@ fn integers<T: Atomic + Integer + Ord + Debug>(queue: &Queue, narrow: fn(i64) ->
     Ok(())
 }
 
+/// An odd number, so that the last 16-bit one has half a word to itself.
+const BINS: usize = 5;
+
 #[kernel]
-fn add_up(totals: &mut Global<f32>) {
-    let mut bins = Shared::<f32>::new(4);
-    bins.atomic_add(local_id() % 4, 0.5 * (global_id() % 4) as f32 + 1.0);
+fn add_up<T: Atomic + Float>(totals: &mut Global<T>, olds: &mut Global<T>) {
+    let (mut bins, bin) = (Shared::<T>::new(BINS), local_id() % BINS);
+    bins.atomic_add(bin, T::lit(0.5) * (bin + 1).cast::<T>());
     barrier();
-    if local_id() < 4 {
-        totals.atomic_add(local_id(), bins[local_id()]);
+    if local_id() < BINS {
+        olds[BINS * group_id() + bin] = totals.atomic_add(bin, bins[bin]);
     }
 }
 
-fn float_sums(queue: &Queue) -> Result<()> {
-    let mut totals = queue.zeros::<f32>(4)?;
-    add_up(queue, NdRange::new(4096, 64), &mut totals)?;
-    assert_eq!(totals.to_vec()?, [1024.0, 1536.0, 2048.0, 2560.0]);
+/// Every partial sum has at most 8 digits, and so is exact in any order.
+fn float_sums<T: Atomic + Float + Sample>(queue: &Queue) -> Result<()> {
+    let (groups, each) = (48, 16);
+    let (mut totals, mut olds) = (queue.zeros::<T>(BINS)?, queue.zeros::<T>(BINS * groups)?);
+    add_up(queue, NdRange::new(groups * each * BINS, each * BINS), &mut totals, &mut olds)?;
+    let olds = olds.to_vec()?;
+    for (bin, total) in totals.to_vec()?.into_iter().enumerate() {
+        let seen = olds[bin..].iter().step_by(BINS).chain([&total]);
+        let mut seen: Vec<f64> = seen.map(|sum| sum.widen().re).collect();
+        seen.sort_by(f64::total_cmp);
+        let sums = (0..=groups).map(|count| 0.5 * (count * each * (bin + 1)) as f64);
+        assert_eq!(seen, Vec::from_iter(sums));
+    }
     Ok(())
 }

@@ -1,5 +1,9 @@
 //! Float functions against plain Rust, within the table of `docs/semantics.md`.
 
+mod complex;
+mod exact;
+mod fast_math;
+
 use compat::prelude::*;
 use compat::testing::Sample;
 use compat::{Aspect, Backend, Complex, DeviceInfo, Queue, Result, bf16, f16};
@@ -17,7 +21,10 @@ pub fn register(suite: &mut Suite) {
     suite.case("floats::elementary::f32", elementary::<f32>);
     suite.case("floats::elementary::f64", elementary::<f64>).needs(Aspect::Fp64Transcendentals);
     suite.case("floats::fused_only_on_request", fused_only_on_request);
-    suite.case("floats::complex", complex);
+    suite.case("floats::complex::operators", complex);
+    complex::register(suite);
+    exact::register(suite);
+    fast_math::register(suite);
 }
 
 pub fn edges() -> Vec<f64> {
@@ -87,15 +94,11 @@ fn compare<T: Float + Sample>(
         if ![a, b, exact].into_iter().all(|x| is_promised::<T>(info, x)) {
             continue;
         }
-        let slack = match name {
-            "powf" if info.backend == Backend::Wgpu => (2.0 * exact.abs().log2().abs()).min(300.0),
-            _ => 0.0,
-        };
         let signs_matter = info.nan_and_infinity == Some(true) && !matches!(name, "min" | "max");
         let wrong_zero =
             signs_matter && found == 0.0 && exact == 0.0 && found.total_cmp(&exact).is_ne();
         let error = if wrong_zero { f64::INFINITY } else { ulps_apart::<T>(found, expected) };
-        if error > allowed + slack && error > worst.0 {
+        if error > allowed && error > worst.0 {
             worst = (
                 error,
                 format!("{name}({a:e}, {b:e}) is {found:e}, not {expected:e}: {error} ULP"),
@@ -105,13 +108,20 @@ fn compare<T: Float + Sample>(
     (worst.0 > 0.0).then_some(worst.1)
 }
 
+macro_rules! first {
+    ($first:expr $(, $other:expr)?) => {
+        $first
+    };
+}
+
 /// Makes a test of expressions in `a` and `b`, which mean the same in a kernel and on plain `f64`.
+/// After `=>` comes the reference, where Rust has none or an inaccurate one.
 macro_rules! functions {
-    ($test:ident, |$a:ident, $b:ident| $($name:literal: $expression:expr,)*) => {
+    ($test:ident, |$a:ident, $b:ident| $($name:literal: $expression:expr $(=> $plain:expr)?,)*) => {
         fn $test<T: Float + Sample>(queue: &Queue) -> Result<()> {
             const PLAIN: &[(&str, fn(f64, f64) -> f64)] = &[$(($name, |$a, $b| {
                 _ = $b;
-                f64::from($expression)
+                f64::from(first!($($plain,)? $expression))
             })),*];
 
             #[kernel]
@@ -146,6 +156,11 @@ functions!(basic, |a, b|
     "%": a % b,
     "recip": a.recip(),
     "sqrt": a.sqrt(),
+    "rsqrt": a.rsqrt() => a.sqrt().recip(),
+    "cbrt": a.cbrt(),
+    "rem_euclid": a.rem_euclid(b),
+    "to_degrees": a.to_degrees(),
+    "to_radians": a.to_radians(),
     "hypot": a.hypot(b),
     "abs": a.abs(),
     "min": a.min(b),
@@ -168,6 +183,7 @@ functions!(basic, |a, b|
     "is_finite": a.is_finite(),
     "is_infinite": a.is_infinite(),
     "is_sign_negative": a.is_sign_negative(),
+    "is_sign_positive": a.is_sign_positive(),
 );
 
 functions!(elementary, |a, b|
@@ -187,6 +203,16 @@ functions!(elementary, |a, b|
     "sinh": a.sinh(),
     "cosh": a.cosh(),
     "tanh": a.tanh(),
+    "sin_cos": a.sin_cos().0,
+    "sin_cos": a.sin_cos().1,
+    "exp_m1": a.exp_m1(),
+    "ln_1p": a.ln_1p(),
+    "log": a.log(b),
+    "asinh": a.asinh() => libm::asinh(a),
+    "acosh": a.acosh() => if a < 1.0 { f64::NAN } else { libm::acosh(a) },
+    "atanh": a.atanh() => libm::atanh(a),
+    "erf": a.erf() => libm::erf(a),
+    "erfc": a.erfc() => libm::erfc(a),
 );
 
 #[kernel]

@@ -15,7 +15,7 @@ pub struct Place {
     first: String,
     units: usize,
     /// The position in bits of an access that is narrower than a unit.
-    shift: Option<String>,
+    pub shift: Option<String>,
 }
 
 impl Place {

@@ -32,7 +32,10 @@ impl Printer<'_> {
                 self.variables.insert(variable);
                 format!("x{}", variable.0)
             }
-            Op::Unary(op, a) => self.unary(op, ty, &name(a)),
+            Op::Unary(op, a) => match self.approximation(op, ty, &name(a)) {
+                Some(approximation) => approximation,
+                None => self.unary(op, ty, &name(a)),
+            },
             Op::Binary(op, a, b) => self.binary(op, ty, &name(a), &name(b)),
             Op::Compare(op, a, b) => self.compare(op, a, b),
             Op::MulAdd(a, b, c) => format!("fma({}, {}, {})", name(a), name(b), name(c)),
@@ -43,8 +46,7 @@ impl Printer<'_> {
             Op::Lookup(table, index) => format!("table{table}[{}]", name(index)),
             Op::Below(..) | Op::Wraps(..) => unreachable!("the kernel is lowered"),
         };
-        let must_hide = self.target.fast_math && suffers_from_fast_math(op, ty);
-        Ok(if must_hide { self.call("opaque", ty, &expression) } else { expression })
+        Ok(if self.must_hide(op, ty) { self.call("opaque", ty, &expression) } else { expression })
     }
 
     fn unary(&mut self, op: Unary, ty: ScalarType, a: &str) -> String {
@@ -55,14 +57,21 @@ impl Printer<'_> {
             Unary::LeadingZeros => "countLeadingZeros",
             Unary::ReverseBits => "reverseBits",
             Unary::Abs => "abs",
+            Unary::Sqrt if ty == F32 && !self.target.rounds_correctly => {
+                return self.call("sqrt", ty, a);
+            }
             Unary::Sqrt => "sqrt",
+            Unary::Rsqrt if ty == F64 => return format!("1.0 / sqrt({a})"),
+            Unary::Rsqrt => "inverseSqrt",
             Unary::Floor => "floor",
             Unary::Ceil => "ceil",
             Unary::Trunc => "trunc",
             Unary::RoundTiesEven => "round",
             Unary::Exp => "exp",
             Unary::Exp2 => "exp2",
+            Unary::ExpM1 => "exp_m1",
             Unary::Ln => "ln",
+            Unary::Ln1p => "ln_1p",
             Unary::Log2 => "log2",
             Unary::Sin => "sin",
             Unary::Cos => "cos",
@@ -73,6 +82,8 @@ impl Printer<'_> {
             Unary::Sinh => "sinh",
             Unary::Cosh => "cosh",
             Unary::Tanh => "tanh",
+            Unary::Erf => "erf",
+            Unary::Erfc => "erfc",
         };
         let unreliable = ty == F64 && matches!(op, Unary::Trunc | Unary::RoundTiesEven);
         if op.is_transcendental() || unreliable {
@@ -85,7 +96,12 @@ impl Printer<'_> {
     fn binary(&mut self, op: Binary, ty: ScalarType, a: &str, b: &str) -> String {
         let both = format!("{a}, {b}");
         let operator = match op {
-            Binary::Div if ty == F32 => return self.call("divide", ty, &both),
+            Binary::Div if ty == F32 && !self.kernel.fast_math && !self.target.rounds_correctly => {
+                return self.call("divide", ty, &both);
+            }
+            Binary::Sub if ty.is_float() && self.target.folds_floats => {
+                return format!("{a} - {}", self.call("opaque", ty, b));
+            }
             Binary::Rem if ty.is_float() => return self.call("rem", ty, &both),
             Binary::Min if ty.is_float() => return self.call("min", ty, &both),
             Binary::Max if ty.is_float() => return self.call("max", ty, &both),
@@ -123,7 +139,7 @@ impl Printer<'_> {
         }
     }
 
-    fn cast(&mut self, from: ScalarType, to: ScalarType, a: &str) -> String {
+    pub(super) fn cast(&mut self, from: ScalarType, to: ScalarType, a: &str) -> String {
         match (from, to) {
             (F16, F32) => self.call("from_half", F32, a),
             (F32, F16) => self.call("to_half", F32, a),
@@ -147,16 +163,6 @@ impl Printer<'_> {
                 }
             }
         }
-    }
-}
-
-/// Whether fast math could merge this value's operation with the next, or assume the value away.
-fn suffers_from_fast_math(op: Op, ty: ScalarType) -> bool {
-    match (op, ty) {
-        (Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div, ..), F32 | F64) => true,
-        (Op::Literal(bits), F32) => bits != 0 && !f32::from_bits(bits as u32).is_normal(),
-        (Op::Literal(bits), F64) => bits != 0 && !f64::from_bits(bits).is_normal(),
-        _ => false,
     }
 }
 

@@ -65,30 +65,81 @@ fn round_f64(x: f64) -> f64 {
     return select(whole, whole + copysign_f64(1.0, x), rest > 0.5 || (rest == 0.5 && odd));
 }
 
-// A driver may multiply by the reciprocal, which is subnormal for a divisor above 2^126.
+// A driver may multiply by an approximate reciprocal. Adding the residual's share makes an exact
+// quotient exact. The scale keeps both the reciprocal and the residual from being subnormal.
 fn divide_f32(a: f32, b: f32) -> f32 {
-    let scale = select(1.0, 0.25, abs(b) > 0x1p126f);
-    return opaque_f32(scale * a) / opaque_f32(scale * b);
+    let up = select(1.0, 0x1p48f, max(abs(a), abs(b)) < 0x1p64f);
+    let scale = select(up, 0.25, abs(b) > 0x1p126f);
+    let dividend = opaque_f32(scale * a);
+    let divisor = opaque_f32(scale * b);
+    let quotient = opaque_f32(dividend / divisor);
+    return corrected_f32(quotient, fma(-quotient, divisor, dividend) / divisor);
 }
 
-// Long division, in which every subtraction is exact. WGSL's `%` rounds the quotient.
-fn rem_FLOAT(a: FLOAT, b: FLOAT) -> FLOAT {
-    let divisor = abs(b);
-    if !is_finite_FLOAT(a) || is_nan_FLOAT(b) || divisor == 0.0 {
-        return nan_FLOAT();
+// The driver's root is approximate too, and gets one step of Newton's method.
+fn sqrt_f32(x: f32) -> f32 {
+    let small = x < 0x1p-64f;
+    let square = opaque_f32(x * select(1.0, 0x1p64f, small));
+    let root = opaque_f32(sqrt(square));
+    let step = fma(-root, root, square) * (0.5 * inverseSqrt(square));
+    return corrected_f32(root, step) * select(1.0, 0x1p-32f, small);
+}
+
+// A zero or an infinity keeps its value and its sign, since its correction is zero or not finite.
+fn corrected_f32(x: f32, correction: f32) -> f32 {
+    return select(x, x + correction, (bitcast<u32>(correction) << 1u) - 1u < 0xfeffffffu);
+}
+
+// Long division of the significands, 8 bits at a turn. WGSL's `%` rounds the quotient.
+fn rem_f32(a: f32, b: f32) -> f32 {
+    let dividend = bitcast<u32>(a) & 0x7fffffffu;
+    let divisor = bitcast<u32>(b) & 0x7fffffffu;
+    if !is_finite_f32(a) || is_nan_f32(b) || divisor == 0u {
+        return nan_f32();
     }
-    var rest = abs(a);
-    var multiple = divisor;
-    var doublings = 0;
-    while multiple <= 0.5 * rest {
-        multiple *= 2.0;
-        doublings += 1;
+    if dividend < divisor {
+        return a;
     }
-    for (; doublings >= 0; doublings -= 1) {
-        rest = select(rest, rest - multiple, rest >= multiple);
-        multiple *= 0.5;
+    let high = max(dividend >> 23u, 1u);
+    let low = max(divisor >> 23u, 1u);
+    let modulus = divisor - ((low - 1u) << 23u);
+    var rest = dividend - ((high - 1u) << 23u);
+    var gap = high - low;
+    loop {
+        let step = min(gap, 8u);
+        rest = (rest << step) % modulus;
+        gap -= step;
+        if gap == 0u {
+            break;
+        }
     }
-    return copysign_FLOAT(rest, a);
+    return copysign_f32(opaque_f32(f32(rest) * 0x1p-23f) * bitcast<f32>(low << 23u), a);
+}
+
+// Long division of the significands, 11 bits at a turn. WGSL's `%` rounds the quotient.
+fn rem_f64(a: f64, b: f64) -> f64 {
+    let dividend = bitcast<u64>(a) & 0x7ffffffffffffffflu;
+    let divisor = bitcast<u64>(b) & 0x7ffffffffffffffflu;
+    if !is_finite_f64(a) || is_nan_f64(b) || divisor == 0lu {
+        return nan_f64();
+    }
+    if dividend < divisor {
+        return a;
+    }
+    let high = max(dividend >> 52u, 1lu);
+    let low = max(divisor >> 52u, 1lu);
+    let modulus = divisor - ((low - 1lu) << 52u);
+    var rest = dividend - ((high - 1lu) << 52u);
+    var gap = u32(high - low);
+    loop {
+        let step = min(gap, 11u);
+        rest = (rest << step) % modulus;
+        gap -= step;
+        if gap == 0u {
+            break;
+        }
+    }
+    return copysign_f64(opaque_f64(f64(rest) * 2.220446049250313e-16lf) * bitcast<f64>(low << 52u), a);
 }
 
 // The conversions work on bits: WGSL's own leave rounding, overflow and subnormals to the driver.

@@ -7,6 +7,7 @@
 mod access;
 mod atomic;
 mod expression;
+mod float;
 mod library;
 mod pairs;
 mod statement;
@@ -32,7 +33,11 @@ pub struct Target {
     /// Whether a store to a component of a vector leaves the others alone, as in SPIR-V.
     pub component_stores: bool,
     /// Whether the driver's compiler may reorder, fuse and cancel float operations.
-    pub fast_math: bool,
+    pub reorders_floats: bool,
+    /// Whether it takes `x * 0`, `0 / x` and `x - x` for zero, even when asked to keep NaN.
+    pub folds_floats: bool,
+    /// Whether its `f32` division and square root are known to be rounded correctly.
+    pub rounds_correctly: bool,
     /// Whether one of the driver's sub-groups may hold several of a kernel's.
     pub wider_sub_groups: bool,
 }
@@ -40,13 +45,16 @@ pub struct Target {
 impl Target {
     pub fn of(context: &Context) -> Self {
         let features = context.device.features();
+        let is_lavapipe = context.adapter.get_info().driver == "llvmpipe";
         Self {
             name: context.name(),
             features,
             max_immediate_bytes: context.limits.max_immediate_size,
             max_bindings: context.limits.max_storage_buffers_per_shader_stage as usize,
             component_stores: context.api == wgpu::Backend::Vulkan,
-            fast_math: context.float_controls.is_none(),
+            reorders_floats: context.float_controls.is_none(),
+            folds_floats: is_lavapipe,
+            rounds_correctly: is_lavapipe,
             wider_sub_groups: context.info.sub_groups_are_assumed,
         }
     }
@@ -155,8 +163,9 @@ pub fn print(kernel: &ir::Kernel, target: &Target) -> Result<Shader> {
         first
     };
     let argument_words = kernel.scalars.iter().map(place).collect();
-    let zero = if target.fast_math { format!("scalars.w{words}") } else { "0u".into() };
-    words += u32::from(target.fast_math);
+    let takes_zero = target.reorders_floats || target.folds_floats;
+    let zero = if takes_zero { format!("scalars.w{words}") } else { "0u".into() };
+    words += u32::from(takes_zero);
     let scalar_bytes = 4 * words;
     let most = Scalars::MAX_BYTES;
     target.limit(kernel, "bytes of scalar arguments", scalar_bytes.into(), most.into())?;
@@ -200,7 +209,7 @@ pub fn print(kernel: &ir::Kernel, target: &Target) -> Result<Shader> {
         (Binding { buffer, writable: kernel.buffers[buffer] != ir::BufferParam::Constant }, view)
     };
     let (bindings, views) = printer.views.buffers.iter().map(binding).unzip();
-    Ok(Shader { bindings, scalars, takes_zero: target.fast_math, views, directives, rest })
+    Ok(Shader { bindings, scalars, takes_zero, views, directives, rest })
 }
 
 impl Printer<'_> {

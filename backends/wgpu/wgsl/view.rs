@@ -142,7 +142,7 @@ fn single_view(memory: Memory, accesses: &[Access], target: &Target) -> Option<V
     let atomic = |unit| Some(View { unit, lanes: 1, atomic: true });
 
     if any(|access| matches!(access.kind, Kind::Atomic { .. }) && access.bytes == 8) {
-        return atomic(common?);
+        return atomic(common.map(|ty| if ty.is_float() { ScalarType::U64 } else { ty })?);
     }
     if any(|access| matches!(access.kind, Kind::Atomic { .. })) {
         let float_adds = target.features.contains(Features::SHADER_FLOAT32_ATOMIC)

@@ -5,14 +5,18 @@ use crate::ir::{AtomicOp, Memory, Statement};
 use crate::kernel::trace::{Tracer, with};
 use crate::kernel::{Integer, Number, Scalar, Val};
 
-/// A type with atomic operations: `i32`, `u32` and `f32`; with `Aspect::Atomic64`, `i64` and `u64`.
+/// A type with atomic operations: `i32`, `u32`, `f16`, `bf16` and `f32`; with `Aspect::Atomic64`,
+/// `i64`, `u64` and `f64`. Floats have only `atomic_add`.
 pub trait Atomic: Number + Scalar {}
 
 impl Atomic for i32 {}
 impl Atomic for u32 {}
 impl Atomic for i64 {}
 impl Atomic for u64 {}
+impl Atomic for crate::f16 {}
+impl Atomic for crate::bf16 {}
 impl Atomic for f32 {}
+impl Atomic for f64 {}
 
 macro_rules! updates {
     ($($(#[$doc:meta])* $name:ident $op:ident)*) => {$(
