@@ -76,6 +76,9 @@ fn inputs<T: Float + Sample>() -> Vec<[T; 2]> {
         let mut signed = || 2.0 * random.f64() - 1.0;
         pairs.extend((0..2000).map(|_| [(); 2].map(|()| signed() * (signed() * octaves).exp2())));
     }
+    // The error of `powf` is largest for a base near sqrt(2) and a result near an end of the range.
+    let mut steep = || [1.35 + 0.1 * random.f64(), T::MAX.log2() * (4.0 * random.f64() - 2.0)];
+    pairs.extend((0..1000).map(|_| steep()));
     pairs.into_iter().map(|pair| pair.map(T::from_f64)).collect()
 }
 

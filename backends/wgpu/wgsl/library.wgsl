@@ -65,15 +65,17 @@ fn round_f64(x: f64) -> f64 {
     return select(whole, whole + copysign_f64(1.0, x), rest > 0.5 || (rest == 0.5 && odd));
 }
 
-// A driver may multiply by an approximate reciprocal. Adding the residual's share makes an exact
+// A driver's reciprocal is approximate. Adding the residual's share makes an exact
 // quotient exact. The scale keeps both the reciprocal and the residual from being subnormal.
 fn divide_f32(a: f32, b: f32) -> f32 {
     let up = select(1.0, 0x1p48f, max(abs(a), abs(b)) < 0x1p64f);
     let scale = select(up, 0.25, abs(b) > 0x1p126f);
     let dividend = opaque_f32(scale * a);
     let divisor = opaque_f32(scale * b);
+    let inverse = opaque_f32(1.0 / divisor);
     let quotient = opaque_f32(dividend / divisor);
-    return corrected_f32(quotient, fma(-quotient, divisor, dividend) / divisor);
+    let residual = fma(-quotient, divisor, dividend);
+    return select(quotient, fma(residual, inverse, quotient), corrects_f32(residual));
 }
 
 // The driver's root is approximate too, and gets one step of Newton's method.
@@ -81,13 +83,14 @@ fn sqrt_f32(x: f32) -> f32 {
     let small = x < 0x1p-64f;
     let square = opaque_f32(x * select(1.0, 0x1p64f, small));
     let root = opaque_f32(sqrt(square));
-    let step = fma(-root, root, square) * (0.5 * inverseSqrt(square));
-    return corrected_f32(root, step) * select(1.0, 0x1p-32f, small);
+    let residual = fma(-root, root, square);
+    let better = fma(residual, 0.5 * inverseSqrt(square), root);
+    return select(root, better, corrects_f32(residual)) * select(1.0, 0x1p-32f, small);
 }
 
-// A zero or an infinity keeps its value and its sign, since its correction is zero or not finite.
-fn corrected_f32(x: f32, correction: f32) -> f32 {
-    return select(x, x + correction, (bitcast<u32>(correction) << 1u) - 1u < 0xfeffffffu);
+// Whether a correction is finite and not zero. Any other would spoil an infinity or a zero's sign.
+fn corrects_f32(correction: f32) -> bool {
+    return (bitcast<u32>(correction) << 1u) - 1u < 0xfeffffffu;
 }
 
 // Long division of the significands, 8 bits at a turn. WGSL's `%` rounds the quotient.

@@ -89,8 +89,8 @@ fn log2_f32(x: f32) -> f32 {
 // The logarithm of the rounded sum, and the first-order term of what the rounding lost.
 fn ln_1p_f32(x: f32) -> f32 {
     let sum = opaque_f32(1.0 + x);
-    let lost = x - opaque_f32(sum - 1.0);
-    return select(corrected_f32(ln_f32(sum), lost / sum), x, abs(x) < 0x1p-25f);
+    let lost = (x - opaque_f32(sum - 1.0)) / sum;
+    return select(ln_f32(sum) + select(0.0, lost, corrects_f32(lost)), x, abs(x) < 0x1p-25f);
 }
 
 // A double-word number is a rounded value and what the rounding lost. This is Dekker's sum, in

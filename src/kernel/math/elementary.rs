@@ -167,12 +167,17 @@ impl<T: Float> Val<T> {
         if is_half::<T>() {
             return self.cast::<f32>().hypot(other.into().cast::<f32>()).cast();
         }
+        // A power of two brings both squares into the range, and rounds nothing.
+        let octaves = T::MAX.log2().round() as i32;
+        let [limit, factor] = [3, 6].map(|eighths| 2f64.powi(octaves / 8 * eighths));
         let (a, b) = (self.abs(), other.into().abs());
-        let (large, ratio) = (a.max(b), a.min(b) / a.max(b));
-        let length = large * ratio.mul_add(ratio, T::lit(1.0)).sqrt();
-        let ordinary = Self::zero().compare(Compare::Lt, large) & a.is_finite() & b.is_finite();
-        let special: Self = select(large.is_infinite(), large, a + b);
-        select(ordinary, length, special)
+        let large = a.max(b);
+        let (is_huge, is_tiny) = (T::lit(limit).below(large), large.below(T::lit(1.0 / limit)));
+        let [scale, unscale] = [factor, 1.0 / factor].map(|up| -> Self {
+            select(is_huge, T::lit(1.0 / up), select::<T>(is_tiny, T::lit(up), T::lit(1.0)))
+        });
+        let (a, b) = (a * scale, b * scale);
+        select(large.is_infinite(), large, a.mul_add(a, b * b).sqrt() * unscale)
     }
 
     /// A positive finite number as `m * 2^e`, with `m` from sqrt(1/2) to sqrt(2).

@@ -2,7 +2,7 @@
 
 use compat::prelude::*;
 use compat::testing::Sample;
-use compat::{Aspect, Complex, Queue, Result, bf16, f16};
+use compat::{Aspect, Complex, Error, Queue, Result, bf16, f16};
 
 use super::is_promised;
 use crate::common::Suite;
@@ -15,6 +15,7 @@ pub fn register(suite: &mut Suite) {
     suite.case("floats::exact::integer_powers::f16", integer_powers::<f16>);
     suite.case("floats::exact::integer_powers::bf16", integer_powers::<bf16>);
     suite.case("floats::exact::integer_powers::f32", integer_powers::<f32>);
+    suite.case("floats::exact::long_remainders", long_remainders).needs(Aspect::Fp64);
     suite
         .case("floats::exact::constant_operands", constant_operands)
         .only_if(|device| device.info().nan_and_infinity == Some(true), "needs IEEE NaN");
@@ -23,21 +24,22 @@ pub fn register(suite: &mut Suite) {
 /// A function's place in a kernel's results, its operands, and its exact result.
 type Case = (usize, [f64; 2], f64);
 
-type Launcher<T> = fn(&Queue, usize, &Buffer<[T; 2]>, &mut Buffer<[T; 4]>) -> Result<()>;
+type Launcher<T, const N: usize> =
+    fn(&Queue, usize, &Buffer<[T; 2]>, &mut Buffer<[T; N]>) -> Result<()>;
 
 /// Checks the cases whose numbers are all of type `T`.
-fn check<T: Float + Sample>(
+fn check<T: Float + Sample, const N: usize>(
     queue: &Queue,
-    names: [&str; 4],
+    names: [&str; N],
     mut cases: Vec<Case>,
-    launch: Launcher<T>,
+    launch: Launcher<T, N>,
 ) -> Result<()> {
     let info = queue.device().info();
     let fits =
         |x: f64| x.is_finite() && T::from_f64(x).widen().re == x && is_promised::<T>(info, x);
     cases.retain(|&(_, [a, b], result)| [a, b, result].into_iter().all(fits));
     let x: Vec<[T; 2]> = cases.iter().map(|case| case.1.map(T::from_f64)).collect();
-    let mut out = queue.zeros::<[T; 4]>(x.len())?;
+    let mut out = queue.zeros::<[T; N]>(x.len())?;
     launch(queue, x.len(), &queue.upload(&x)?, &mut out)?;
     let out = out.to_vec()?;
     let mut failures = Vec::new();
@@ -56,10 +58,10 @@ fn check<T: Float + Sample>(
 }
 
 #[kernel]
-fn take_roots<T: Float>(x: &Global<[T; 2]>, out: &mut Global<[T; 4]>) {
+fn take_roots<T: Float>(x: &Global<[T; 2]>, out: &mut Global<[T; 5]>) {
     if global_id() < x.len() {
         let [a, b] = *x[global_id()];
-        out[global_id()] = Val::from([a / b, a.sqrt(), a.cbrt(), a.div_euclid(b)]);
+        out[global_id()] = Val::from([a / b, a.sqrt(), a.cbrt(), a.div_euclid(b), a.hypot(b)]);
     }
 }
 
@@ -76,14 +78,28 @@ fn roots<T: Float + Sample>(queue: &Queue) -> Result<()> {
     for _ in 0..10_000 {
         let (a, b, c) = (root(2), -root(2), root(3));
         cases.extend([(0, [a * b, b], a), (1, [a * a, 1.0], a), (2, [c * c * c, 1.0], c)]);
+        let far = libm::ldexp(a, libm::ilogb(a));
+        // Outside the normal range, even the `f64` product is rounded.
+        cases.extend((far * b).is_normal().then_some((0, [far * b, b], far)));
+    }
+    // Euclid's triples, across the range.
+    for (m, n) in (2..45).flat_map(|m| (1..m).map(move |n| (m, n))) {
+        let octaves = T::MAX.log2() as i32;
+        let shift = random.i32(-octaves..octaves);
+        let sides = [m * m - n * n, 2 * m * n, m * m + n * n];
+        let [a, b, c] = sides.map(|side| libm::ldexp(side.into(), shift));
+        cases.push((4, [a, b], c));
     }
     let divisors = (1..40).flat_map(|n| [f64::from(n), f64::from(-n)]);
     for (a, b) in divisors.flat_map(|b| (-80..80).map(move |a| (f64::from(a), b))) {
         cases.push((3, [a, b], a.div_euclid(b)));
     }
-    check::<T>(queue, ["/", "sqrt", "cbrt", "div_euclid"], cases, |queue, len, x, out| {
-        take_roots(queue, len, x, out).map(drop)
-    })
+    check::<T, _>(
+        queue,
+        ["/", "sqrt", "cbrt", "div_euclid", "hypot"],
+        cases,
+        |queue, len, x, out| take_roots(queue, len, x, out).map(drop),
+    )
 }
 
 #[kernel]
@@ -118,7 +134,7 @@ fn powers<T: Float + Sample>(queue: &Queue) -> Result<()> {
             }
         }
     }
-    check::<T>(queue, ["exp2", "log2", "log10", "powf"], cases, |queue, len, x, out| {
+    check::<T, _>(queue, ["exp2", "log2", "log10", "powf"], cases, |queue, len, x, out| {
         take_powers(queue, len, x, out).map(drop)
     })
 }
@@ -146,7 +162,7 @@ fn integer_powers<T: Float + Sample>(queue: &Queue) -> Result<()> {
         cases.push((2, [a, 0.0], rounded(a.powi(5))));
     }
     let names = ["powi", "powi(-2)", "powi(5)", "complex powi(-2)"];
-    check::<T>(queue, names, cases, |queue, len, x, out| {
+    check::<T, _>(queue, names, cases, |queue, len, x, out| {
         take_integer_powers(queue, len, x, out).map(drop)
     })
 }
@@ -171,6 +187,36 @@ fn constant_operands(queue: &Queue) -> Result<()> {
     apply_constants(queue, x.len(), &queue.upload(&x)?, &mut out)?;
     for (x, found) in x.into_iter().zip(out.to_vec()?) {
         assert_eq!(format!("{found:?}"), format!("{:?}", plain::with_constants(x, x)), "of {x:?}");
+    }
+    Ok(())
+}
+
+const REMAINDERS: usize = 18;
+
+#[kernel]
+fn take_remainders(turns: Val<u32>, x: &Global<f64>, out: &mut Global<f64>) {
+    for _ in 0..turns {
+        out[0] += 1.0;
+    }
+    #[unroll]
+    for at in 1..REMAINDERS + 1 {
+        out[at] = x[0] % x[at];
+    }
+}
+
+/// A remainder may be a loop, which a device with a limit on iterations must not cut unseen.
+fn long_remainders(queue: &Queue) -> Result<()> {
+    let divisors = (1..=REMAINDERS).map(|n| n as f64 * 1e-280);
+    let x: Vec<f64> = [1e308].into_iter().chain(divisors).collect();
+    let expected: Vec<f64> = x[1..].iter().map(|divisor| x[0] % divisor).collect();
+    let limit = queue.device().info().max_loop_iterations;
+    for turns in [0, limit.map_or(1, |limit| limit as u32 - 1000)] {
+        let mut out = queue.zeros::<f64>(x.len())?;
+        take_remainders(queue, NdRange::new(1, 1), turns, &queue.upload(&x)?, &mut out)?;
+        match out.to_vec() {
+            Err(Error::KernelFault { .. }) if turns > 1 => {}
+            found => assert_eq!(found?[1..], expected),
+        }
     }
     Ok(())
 }
