@@ -89,8 +89,8 @@ impl fmt::Display for ScalarType {
     }
 }
 
-/// A type that a buffer can hold: `bool`, the 8- to 64-bit integers, `usize`, `f16`, `bf16`, `f32`,
-/// `f64`, `Complex`, arrays of elements, and `#[repr(C)]` structs with `#[derive(Element)]`.
+/// A type that a buffer can hold: `bool`, the 8- to 64-bit integers, `usize`, `isize`, `f16`, `bf16`,
+/// `f32`, `f64`, `Complex`, arrays of elements, and `#[repr(C)]` structs with `#[derive(Element)]`.
 ///
 /// # Safety
 ///
@@ -126,6 +126,13 @@ primitive_elements!(
 unsafe impl Element for usize {
     fn fields(base: usize, visit: &mut dyn FnMut(usize, ScalarType)) {
         visit(base, if usize::BITS == 64 { ScalarType::U64 } else { ScalarType::U32 });
+    }
+}
+
+// SAFETY: `isize` is the signed integer of its size.
+unsafe impl Element for isize {
+    fn fields(base: usize, visit: &mut dyn FnMut(usize, ScalarType)) {
+        visit(base, if isize::BITS == 64 { ScalarType::I64 } else { ScalarType::I32 });
     }
 }
 

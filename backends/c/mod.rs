@@ -127,7 +127,12 @@ impl Printer<'_> {
             Statement::Atomic { result, op, at, operand } => {
                 self.atomic(*result, *op, at, *operand);
             }
-            Statement::If { condition, then, otherwise, .. } => {
+            Statement::If { condition, then, otherwise } if then.is_empty() => {
+                self.open(format!("if (!{})", value(*condition)));
+                self.block(otherwise);
+                self.close();
+            }
+            Statement::If { condition, then, otherwise } => {
                 self.open(format!("if ({})", value(*condition)));
                 self.block(then);
                 self.close();

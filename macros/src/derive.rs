@@ -3,7 +3,9 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::punctuated::Punctuated;
-use syn::{Data, DeriveInput, Error, Fields, Ident, Meta, Token, Type, Visibility, parse_quote};
+use syn::{
+    Data, DeriveInput, Error, Fields, Generics, Ident, Meta, Token, Type, Visibility, parse_quote,
+};
 
 /// The fields of a struct, column by column.
 struct Columns {
@@ -41,14 +43,79 @@ fn require_c_layout(input: &DeriveInput) -> syn::Result<()> {
     Err(Error::new_spanned(&input.ident, "an element must be `#[repr(C)]`, and not packed"))
 }
 
+/// The struct's parameters, if all are types with no bounds.
+fn free_parameters(generics: &Generics) -> Option<Vec<&Ident>> {
+    let is_free = |parameter: &&syn::TypeParam| parameter.bounds.is_empty();
+    let free =
+        Vec::from_iter(generics.type_params().filter(is_free).map(|parameter| &parameter.ident));
+    (free.len() == generics.params.len() && generics.where_clause.is_none()).then_some(free)
+}
+
+/// Lets a literal of an element have run-time fields. `written` are its generics as its author wrote them.
+///
+/// A struct that can hold `Val`s as it is, such as `Pair<T>`, is left to do so, and converts.
+fn literals(
+    written: &Generics,
+    input: &DeriveInput,
+    names: &[Ident],
+    types: &[Type],
+) -> TokenStream {
+    const ELEMENT_BOUNDS: [&str; 7] =
+        ["Element", "Value", "Scalar", "Number", "Integer", "Field", "Float"];
+    let mentions = |tokens: TokenStream, word: &str| {
+        tokens.to_string().split(|c: char| !c.is_alphanumeric()).any(|it| it == word)
+    };
+    let (ident, clause) = (&input.ident, &written.where_clause);
+    let (implied, applied, bounds) = input.generics.split_for_impl();
+    if written
+        .type_params()
+        .all(|it| ELEMENT_BOUNDS.iter().any(|bound| mentions(quote!(#it #clause), bound)))
+    {
+        return quote! {
+            impl #implied __rewrite::Fields for #ident #applied #bounds {
+                fn restore_field(value: &mut ::compat::kernel::Val<Self>, name: &str, ids: &mut dyn Iterator<Item = __rewrite::Id>) {
+                    #(if name == ::core::stringify!(#names) { ::compat::kernel::State::restore(&mut value.#names, ids); })*
+                }
+            }
+        };
+    }
+    let Some(parameters) = free_parameters(written) else { return TokenStream::new() };
+    let converts = |ty: &Type| {
+        let item = if let Type::Array(array) = ty { &*array.elem } else { ty };
+        let is_parameter = parameters.iter().any(|it| *it == &quote!(#item).to_string());
+        is_parameter || !parameters.iter().any(|it| mentions(quote!(#ty), &it.to_string()))
+    };
+    let whole = quote!(::compat::kernel::Val<#ident #applied>);
+    let conversion = quote! {
+        impl #implied __rewrite::Coerce<#whole> for #ident<#(::compat::kernel::Val<#parameters>),*> {
+            fn coerce(self) -> #whole {
+                let mut whole = <#whole>::zero();
+                #(whole.#names = self.#names.into();)*
+                whole
+            }
+        }
+    };
+    if types.iter().all(converts) { conversion } else { TokenStream::new() }
+}
+
 pub fn element(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let Columns { visibilities, names, types } = Columns::of(&input)?;
     require_c_layout(&input)?;
+    let written = input.generics.clone();
     for parameter in input.generics.type_params_mut() {
         parameter.bounds.push(parse_quote!(::compat::kernel::Value));
     }
     let DeriveInput { vis, ident, generics, .. } = &input;
     let (implied, applied, bounds) = generics.split_for_impl();
+    let literals = literals(&written, &input, &names, &types);
+    // An `eq` may ask more of a parameter than an element has, so a plain one stands in where it can.
+    let compared = match free_parameters(&written) {
+        Some(parameters) => {
+            let stand_ins = parameters.iter().map(|_| quote!(f32));
+            quote!(#ident<#(#stand_ins),*>)
+        }
+        None => quote!(Self),
+    };
     let parameters = generics.params.iter().cloned().map(|mut parameter| {
         match &mut parameter {
             syn::GenericParam::Type(parameter) => parameter.default = None,
@@ -88,7 +155,24 @@ pub fn element(mut input: DeriveInput) -> syn::Result<TokenStream> {
                 fn each_bits(self, visit: &mut dyn FnMut(__rewrite::Leaf, u64)) {
                     #(::compat::kernel::Value::each_bits(self.#names, visit);)*
                 }
+
+                fn compares_by_parts() -> bool {
+                    #[allow(unused_imports)]
+                    use __rewrite::AnyEquality as _;
+                    __rewrite::Equality::<#compared>(::core::marker::PhantomData).__is_by_parts()
+                        #(&& <#types as ::compat::kernel::Value>::compares_by_parts())*
+                }
             }
+
+            impl #implied __rewrite::FieldValue<Self> for #ident #applied #bounds {
+                type Time = __rewrite::Plain;
+
+                fn split(self) -> (Self, ::compat::kernel::Val<Self>) {
+                    (self, self.into())
+                }
+            }
+
+            #literals
 
             impl #implied __rewrite::Compound for #ident #applied #bounds {}
 

@@ -8,8 +8,8 @@ use syn::{ItemFn, Token, TypeParamBound, parse_quote};
 
 use crate::body::{self, Role};
 
-pub fn expand(mut function: ItemFn) -> syn::Result<TokenStream> {
-    let body = body::rewrite(&mut function, Role::Helper)?;
+pub fn expand(function: ItemFn) -> syn::Result<TokenStream> {
+    let body = body::rewrite(&function, Role::Helper)?;
     let ItemFn { attrs, vis, mut sig, .. } = function;
     sig.inputs.iter_mut().for_each(|input| SharedClosures.visit_fn_arg_mut(input));
     SharedClosures.visit_generics_mut(&mut sig.generics);

@@ -3,6 +3,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericArgument, GenericParam, Ident, ItemFn, Pat, PathArguments, Type};
 
 use crate::body::{self, Role};
@@ -14,8 +15,8 @@ struct Parameter {
     ty: TokenStream,
     /// The launcher's parameter as an `Argument`.
     argument: TokenStream,
-    /// How the body borrows the traced argument, if it does.
-    borrow: TokenStream,
+    /// The traced argument as the body takes it.
+    passed: TokenStream,
 }
 
 /// `Name` and `T` of a type `path::Name<T>`.
@@ -49,7 +50,10 @@ impl Parameter {
         let (ty, argument) = match (wrapper.as_ref().map(|(outer, t)| (outer.as_str(), t)), writes)
         {
             (Some(("Val", t)), None) => (quote!(#t), quote!(#name)),
-            (Some(("Const", t)), None) => (quote!(#t), quote!(::compat::kernel::Const(#name))),
+            (Some(("Const", t)), None) => (
+                quote!(#t),
+                quote_spanned!(t.span()=> ::compat::kernel::rewrite::Constant(#name).__argument()),
+            ),
             (Some(("Global", t)), Some(false)) => {
                 (quote!(&impl ::compat::AsView<#t>), quote!(::compat::AsView::as_view(#name)))
             }
@@ -73,9 +77,15 @@ impl Parameter {
                 ));
             }
         };
-        let borrow =
-            writes.map_or(quote!(), |writes| if writes { quote!(&mut) } else { quote!(&) });
-        Ok(Self { name, ty, argument, borrow })
+        let passed = match (writes, wrapper) {
+            (Some(true), _) => quote!(&mut #name),
+            (Some(false), _) => quote!(&#name),
+            (None, Some((outer, _))) if outer == "Const" => {
+                quote!(::compat::kernel::rewrite::AsConst::into_const(#name))
+            }
+            (None, _) => quote!(#name),
+        };
+        Ok(Self { name, ty, argument, passed })
     }
 }
 
@@ -94,7 +104,7 @@ impl syn::parse::Parse for Options {
     }
 }
 
-pub fn expand(Options { fast_math }: Options, mut function: ItemFn) -> syn::Result<TokenStream> {
+pub fn expand(Options { fast_math }: Options, function: ItemFn) -> syn::Result<TokenStream> {
     if let syn::ReturnType::Type(_, ty) = &function.sig.output {
         return Err(Error::new_spanned(
             ty,
@@ -105,7 +115,7 @@ pub fn expand(Options { fast_math }: Options, mut function: ItemFn) -> syn::Resu
     let parameters: Vec<_> = inputs
         .map(|(position, input)| Parameter::parse(position, input))
         .collect::<syn::Result<_>>()?;
-    let body = body::rewrite(&mut function, Role::Kernel)?;
+    let body = body::rewrite(&function, Role::Kernel)?;
 
     let ItemFn { attrs, vis, sig, .. } = &function;
     let syn::Signature { ident, unsafety, generics, inputs, .. } = sig;
@@ -119,7 +129,7 @@ pub fn expand(Options { fast_math }: Options, mut function: ItemFn) -> syn::Resu
     let kernel = quote!(__kernel::<#(#generic_arguments),*>);
 
     let signature = parameters.iter().map(|Parameter { name, ty, .. }| quote!(#name: #ty));
-    let passed = parameters.iter().map(|Parameter { name, borrow, .. }| quote!(#borrow #name));
+    let passed = parameters.iter().map(|parameter| &parameter.passed);
     let (arguments, pattern) = parameters.iter().rfold(
         (quote!(()), quote!(())),
         |(arguments, pattern), Parameter { name, argument, .. }| {
@@ -143,6 +153,8 @@ pub fn expand(Options { fast_math }: Options, mut function: ItemFn) -> syn::Resu
                 #body
             }
 
+            #[allow(unused_imports)]
+            use ::compat::kernel::rewrite::AnyConstant as _;
             let #header = ::compat::kernel::rewrite::Header { name: #name, site: #site, safe: #safe, fast_math: #fast_math };
             unsafe {
                 ::compat::kernel::rewrite::launch(

@@ -29,6 +29,9 @@ fn expand<T: Parse>(
 /// | `&GlobalMatrix<T>`, `&mut GlobalMatrix<T>` | `&Matrix<T>`, `&mut MatrixMut<T>` |
 /// | `&Traced<A>`, `&mut Traced<A>` | `&A`, `&mut A`, for any `Argument` |
 ///
+/// `#[kernel(fast_math)]` lets the compiler fuse multiplies with adds, and use the device's approximate
+/// functions.
+///
 /// An `unsafe fn` has an unsafe launcher. Its indices are not checked, its shared and private
 /// arrays are not zeroed, and its barriers are not proved to be uniform.
 #[proc_macro_attribute]

@@ -8,23 +8,31 @@
 //! A [`Value`] is defined once and can be used in the rest of its block, nested blocks included.
 //! Only a [`Variable`] carries data out of a block or round a loop.
 
+mod builder;
 mod bulk;
 pub mod eval;
+mod facts;
+pub mod fold;
 mod matrix;
 mod ops;
-mod prune;
+pub mod passes;
+mod print;
+mod range;
 mod recorded;
 mod uniformity;
+mod verify;
 mod walk;
 
 use std::panic::Location;
 
+pub use builder::{Builder, Definitions};
 pub use bulk::*;
 pub use matrix::*;
 pub use ops::*;
 pub use recorded::*;
 pub use uniformity::{Spread, Uniformity};
-pub use walk::{has_sub_group_operation, walk};
+pub use verify::verify;
+pub use walk::{contains, has_sub_group_operation, leaves, walk, walk_mut};
 
 use crate::ScalarType;
 
@@ -207,7 +215,6 @@ pub enum Statement {
         condition: Value,
         then: Block,
         otherwise: Block,
-        site: Site,
     },
     /// Repeats until a `Break` or a `Return`.
     Loop(Block),

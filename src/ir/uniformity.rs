@@ -1,6 +1,6 @@
 //! Finds which values differ between work-items, and collective operations that only some reach.
 
-use super::{Kernel, MatrixOp, Op, Site, Statement, Value, Variable};
+use super::{Kernel, MatrixOp, Op, Recorded, Site, Statement, Value, Variable};
 
 /// How widely a value, or the fact of reaching a statement, is shared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,6 +16,10 @@ pub enum Spread {
 pub struct Uniformity {
     values: Vec<Spread>,
     variables: Vec<Spread>,
+    /// For each loop in source order, how widely its turns are taken together.
+    pub loops: Vec<Spread>,
+    /// For each panic in source order, how widely it is reached together.
+    pub panics: Vec<Spread>,
     /// The first collective operation that not all of its work-items are sure to reach together.
     pub divergent: Option<(Site, &'static str)>,
 }
@@ -26,12 +30,14 @@ impl Uniformity {
         let found = Self {
             values: vec![Spread::WorkGroup; kernel.values.len()],
             variables: vec![Spread::WorkGroup; kernel.variables.len()],
+            loops: Vec::new(),
+            panics: Vec::new(),
             divergent: None,
         };
-        let mut pass =
-            Pass { kernel, trusting, found, loops: Vec::new(), next_loop: 0, changed: true };
+        let mut pass = Pass { kernel, trusting, found, next_loop: 0, changed: true };
         while std::mem::take(&mut pass.changed) {
             pass.next_loop = 0;
+            pass.found.panics.clear();
             pass.block(&kernel.body, Spread::WorkGroup);
         }
         pass.found
@@ -58,8 +64,6 @@ struct Pass<'a> {
     kernel: &'a Kernel,
     trusting: bool,
     found: Uniformity,
-    /// For each loop in source order, the control that its own exits impose on its body.
-    loops: Vec<Spread>,
     next_loop: usize,
     changed: bool,
 }
@@ -75,7 +79,7 @@ impl Pass<'_> {
         let mut exits = Exits { iteration: Spread::WorkGroup, kernel: Spread::WorkGroup };
         for statement in block {
             match statement {
-                Statement::If { condition, then, otherwise, .. } => {
+                Statement::If { condition, then, otherwise } => {
                     let inner = control.max(self.found.value(*condition));
                     for branch in [then, otherwise] {
                         let left = self.block(branch, inner);
@@ -83,16 +87,10 @@ impl Pass<'_> {
                         raise(&mut exits.kernel, left.kernel);
                     }
                 }
-                Statement::Loop(body) => {
-                    let number = self.next_loop;
-                    self.next_loop += 1;
-                    if number == self.loops.len() {
-                        self.loops.push(Spread::WorkGroup);
-                    }
-                    let left = self.block(body, control.max(self.loops[number]));
-                    self.changed |= raise(&mut self.loops[number], left.iteration.max(left.kernel));
-                    raise(&mut exits.kernel, left.kernel);
+                _ if statement.is_loop() => {
+                    _ = raise(&mut exits.kernel, self.repeat(statement, control))
                 }
+                Statement::Recorded(Recorded::Panic(_)) => self.found.panics.push(control),
                 Statement::Break | Statement::Continue => _ = raise(&mut exits.iteration, control),
                 Statement::Return => _ = raise(&mut exits.kernel, control),
                 _ => self.simple(statement, control),
@@ -100,6 +98,24 @@ impl Pass<'_> {
             control = control.max(exits.iteration).max(exits.kernel);
         }
         exits
+    }
+
+    /// Gives the widest control under which work-items leave the kernel from inside a loop.
+    fn repeat(&mut self, statement: &Statement, control: Spread) -> Spread {
+        let number = self.next_loop;
+        self.next_loop += 1;
+        if number == self.found.loops.len() {
+            self.found.loops.push(Spread::WorkGroup);
+        }
+        let ends = statement.operands().into_iter().map(|end| self.found.value(end));
+        let control = ends.fold(control.max(self.found.loops[number]), Spread::max);
+        for index in statement.results() {
+            self.changed |= raise(&mut self.found.values[index.index()], control);
+        }
+        let left = self.block(statement.blocks().next().expect("a loop has a body"), control);
+        self.changed |=
+            raise(&mut self.found.loops[number], control.max(left.iteration).max(left.kernel));
+        left.kernel
     }
 
     fn simple(&mut self, statement: &Statement, control: Spread) {

@@ -1,121 +1,238 @@
 //! What each statement reads, defines and touches.
 
+use smallvec::SmallVec;
+
 use super::*;
 
-/// Visits every statement in source order, an `If` or a `Loop` before its contents.
+/// Visits every statement in source order, each before those inside it.
 pub fn walk<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
     for statement in block {
         visit(statement);
-        match statement {
-            Statement::If { then, otherwise, .. } => {
-                walk(then, visit);
-                walk(otherwise, visit);
-            }
-            Statement::Loop(body) => walk(body, visit),
-            _ => {}
-        }
+        statement.blocks().for_each(|inner| walk(inner, visit));
     }
+}
+
+pub fn walk_mut(block: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
+    for statement in block {
+        visit(statement);
+        statement.blocks_mut().for_each(|inner| walk_mut(inner, visit));
+    }
+}
+
+/// Whether any statement passes the test, however deep it lies.
+pub fn contains(block: &[Statement], test: &impl Fn(&Statement) -> bool) -> bool {
+    block.iter().any(|it| test(it) || it.blocks().any(|inner| contains(inner, test)))
 }
 
 /// Whether a block has a shuffle, a sub-group barrier or an operation on fragments.
 pub fn has_sub_group_operation(block: &[Statement]) -> bool {
-    let mut found = false;
-    walk(block, &mut |statement| {
-        found |= matches!(
-            statement,
-            Statement::Shuffle { .. } | Statement::SubGroupBarrier(_) | Statement::Matrix(_)
-        );
-    });
-    found
+    use Statement::{Matrix, Shuffle, SubGroupBarrier};
+    contains(block, &|it| matches!(it, Shuffle { .. } | SubGroupBarrier(_) | Matrix(_)))
+}
+
+/// Whether control never reaches the end of a block.
+pub fn leaves(block: &[Statement]) -> bool {
+    block.last().is_some_and(Statement::leaves_block)
 }
 
 impl Op {
-    pub fn operands(self) -> impl Iterator<Item = Value> {
-        let operands = match self {
-            Op::Literal(_) | Op::Argument(_) | Op::Read(_) => [None; 3],
-            Op::LocalId | Op::GroupId(_) | Op::NativeSubGroupSize => [None; 3],
-            Op::Unary(_, a) | Op::Cast(a) | Op::Bitcast(a) | Op::Assume(_, a) => {
-                [Some(a), None, None]
+    pub fn operands(mut self) -> impl Iterator<Item = Value> {
+        self.operands_mut().map(|operand| operand.copied()).into_iter().flatten()
+    }
+
+    fn operands_mut(&mut self) -> [Option<&mut Value>; 3] {
+        match self {
+            Op::Literal(_) | Op::Argument(_) | Op::Read(_) => [None, None, None],
+            Op::LocalId | Op::GroupId(_) | Op::NativeSubGroupSize => [None, None, None],
+            Op::Unary(_, a)
+            | Op::Cast(a)
+            | Op::Bitcast(a)
+            | Op::Assume(_, a)
+            | Op::Lookup(_, a) => [Some(a), None, None],
+            Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::Below(a, b) | Op::Wraps(_, a, b) => {
+                [Some(a), Some(b), None]
             }
-            Op::Lookup(_, a) => [Some(a), None, None],
-            Op::Below(a, b) | Op::Wraps(_, a, b) => [Some(a), Some(b), None],
-            Op::Binary(_, a, b) | Op::Compare(_, a, b) => [Some(a), Some(b), None],
             Op::MulAdd(a, b, c) | Op::Select(a, b, c) => [Some(a), Some(b), Some(c)],
-        };
-        operands.into_iter().flatten()
+        }
+    }
+
+    /// The same operation on other operands.
+    pub fn map(mut self, mut change: impl FnMut(Value) -> Value) -> Self {
+        self.operands_mut().into_iter().flatten().for_each(|operand| *operand = change(*operand));
+        self
     }
 }
 
+/// Defines the views of a statement's parts, as shared references or, given `mut`, as mutable ones.
+macro_rules! parts {
+    ($blocks:ident, $results:ident, $addresses:ident, $inputs:ident, $one:ident $(, $mutable:tt)?) => {
+        /// The blocks directly inside it.
+        pub fn $blocks(&$($mutable)? self) -> impl Iterator<Item = &$($mutable)? Block> {
+            let blocks = match self {
+                Self::If { then, otherwise, .. } => [Some(then), Some(otherwise)],
+                Self::Loop(body)
+                | Self::Recorded(Recorded::For(Counted { body, .. }) | Recorded::Labelled(_, body)) => {
+                    [Some(body), None]
+                }
+                _ => [None, None],
+            };
+            blocks.into_iter().flatten()
+        }
+
+        /// The values that it defines.
+        pub fn $results(&$($mutable)? self) -> &$($mutable)? [Value] {
+            match self {
+                Self::Let(result, _)
+                | Self::Atomic { result, .. }
+                | Self::Shuffle { result, .. }
+                | Self::Recorded(Recorded::For(Counted { index: result, .. })) => std::slice::$one(result),
+                Self::Load { results, .. } => results,
+                _ => &$($mutable)? [],
+            }
+        }
+
+        /// The places in memory that it names.
+        pub fn $addresses(&$($mutable)? self) -> impl Iterator<Item = &$($mutable)? Address> {
+            let addresses = match self {
+                Self::Load { from: at, .. }
+                | Self::Store { to: at, .. }
+                | Self::Atomic { at, .. }
+                | Self::Matrix(
+                    MatrixOp::Load(_, FragmentImage { start: at, .. })
+                    | MatrixOp::Store(_, FragmentImage { start: at, .. }),
+                )
+                | Self::Bulk(
+                    BulkOp::InitBarrier { barrier: at, .. }
+                    | BulkOp::ArriveExpecting { barrier: at, .. }
+                    | BulkOp::Arrive(at)
+                    | BulkOp::WaitPhase { barrier: at, .. }
+                    | BulkOp::Store { from: at, .. },
+                ) => [Some(at), None, None],
+                Self::AsyncCopy { to: a, from: b, .. }
+                | Self::Bulk(
+                    BulkOp::Load { to: a, barrier: b, .. }
+                    | BulkOp::Multiply {
+                        left: SwizzledTile { start: a, .. },
+                        right: SwizzledTile { start: b, .. },
+                        ..
+                    },
+                ) => [Some(a), Some(b), None],
+                Self::TileProduct(tile) => {
+                    let TileProduct { result, left, right, .. } = &$($mutable)? **tile;
+                    [result, &$($mutable)? left.start, &$($mutable)? right.start].map(Some)
+                }
+                _ => [None, None, None],
+            };
+            addresses.into_iter().flatten()
+        }
+
+        /// The values that it reads, but for the indices of its addresses and the operands of a `Let`.
+        fn $inputs(&$($mutable)? self) -> SmallVec<[&$($mutable)? Value; 4]> {
+            let mut inputs = SmallVec::new();
+            let fault = match self {
+                Self::Recorded(Recorded::Check { condition, fault }) => {
+                    inputs.push(condition);
+                    fault
+                }
+                Self::Recorded(Recorded::Panic(fault)) => fault,
+                other => {
+                    match other {
+                        Self::Assign(_, value)
+                        | Self::If { condition: value, .. }
+                        | Self::AsyncCopy { bytes: value, .. }
+                        | Self::Bulk(
+                            BulkOp::WaitPhase { parity: value, .. }
+                            | BulkOp::Multiply { accumulate: value, .. },
+                        ) => inputs.push(value),
+                        Self::Load { guard, .. } => inputs.extend(guard),
+                        Self::Store { values, guard, .. } => {
+                            inputs.extend(values);
+                            inputs.extend(guard);
+                        }
+                        Self::Atomic { op: AtomicOp::CompareExchange(a), operand: b, .. }
+                        | Self::Shuffle { value: a, lane: b, .. }
+                        | Self::Recorded(Recorded::For(Counted { start: a, end: b, .. })) => {
+                            inputs.extend([a, b]);
+                        }
+                        Self::Atomic { operand, .. } => inputs.push(operand),
+                        Self::TileProduct(tile) => {
+                            let TileProduct { left, right, extent, .. } = &$($mutable)? **tile;
+                            inputs.extend(&$($mutable)? left.strides);
+                            inputs.extend(&$($mutable)? right.strides);
+                            inputs.extend(extent);
+                        }
+                        Self::Bulk(BulkOp::Load { origin, .. } | BulkOp::Store { origin, .. }) => {
+                            inputs.extend(origin);
+                        }
+                        _ => {}
+                    }
+                    return inputs;
+                }
+            };
+            let Fault { bounds, group, words, .. } = &$($mutable)? **fault;
+            for Bound { index, len, .. } in bounds {
+                inputs.extend([index, len]);
+            }
+            if let Some(group) = group {
+                inputs.extend(group);
+            }
+            inputs.extend(words);
+            inputs
+        }
+    };
+}
+
 impl Statement {
+    parts!(blocks, results, addresses, inputs, from_ref);
+    parts!(blocks_mut, results_mut, addresses_mut, inputs_mut, from_mut, mut);
+
+    /// The values that it reads, not counting those of nested blocks.
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        match self {
+            Self::Let(_, op) => op.operands().collect(),
+            _ => {
+                let indices = self.addresses().map(|at| at.index);
+                indices.chain(self.inputs().into_iter().copied()).collect()
+            }
+        }
+    }
+
+    /// Replaces each of [`Self::operands`].
+    pub fn map_operands(&mut self, mut change: impl FnMut(Value) -> Value) {
+        if let Self::Let(_, op) = self {
+            return *op = op.map(change);
+        }
+        self.addresses_mut().for_each(|at| at.index = change(at.index));
+        self.map_inputs(change);
+    }
+
+    /// Replaces each operand that is no index of an address. It leaves a `Let` alone.
+    pub fn map_inputs(&mut self, mut change: impl FnMut(Value) -> Value) {
+        self.inputs_mut().into_iter().for_each(|input| *input = change(*input));
+    }
+
     /// Whether nothing after it in its block can run.
     pub fn leaves_block(&self) -> bool {
         matches!(self, Self::Break | Self::Continue | Self::Return)
+            || matches!(self, Self::Recorded(Recorded::Leave(_) | Recorded::Panic(_)))
     }
 
-    /// The values that it defines.
-    pub fn results(&self) -> &[Value] {
-        match self {
-            Self::Let(result, _) | Self::Atomic { result, .. } | Self::Shuffle { result, .. } => {
-                std::slice::from_ref(result)
-            }
-            Self::Load { results, .. } => results,
-            _ => &[],
-        }
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Self::Loop(_) | Self::Recorded(Recorded::For(_)))
     }
 
-    /// The places in memory that it names.
-    pub fn addresses(&self) -> Vec<Address> {
-        match self {
-            Self::Load { from: at, .. } | Self::Store { to: at, .. } | Self::Atomic { at, .. } => {
-                vec![*at]
-            }
-            Self::AsyncCopy { to, from, .. } => vec![*to, *from],
-            Self::Matrix(MatrixOp::Load(_, image) | MatrixOp::Store(_, image)) => vec![image.start],
-            Self::TileProduct(tile) => vec![tile.result, tile.left.start, tile.right.start],
-            Self::Bulk(
-                BulkOp::InitBarrier { barrier: at, .. }
-                | BulkOp::ArriveExpecting { barrier: at, .. }
-                | BulkOp::Arrive(at)
-                | BulkOp::WaitPhase { barrier: at, .. }
-                | BulkOp::Store { from: at, .. },
-            ) => vec![*at],
-            Self::Bulk(BulkOp::Load { to, barrier, .. }) => vec![*to, *barrier],
-            Self::Bulk(BulkOp::Multiply { left, right, .. }) => vec![left.start, right.start],
-            _ => Vec::new(),
-        }
-    }
-
-    /// The values that it reads, not counting those of nested blocks.
-    pub fn operands(&self) -> Vec<Value> {
-        let mut operands: Vec<Value> = self.addresses().iter().map(|at| at.index).collect();
-        match self {
-            Self::Let(_, op) => operands.extend(op.operands()),
-            Self::Assign(_, value)
-            | Self::If { condition: value, .. }
-            | Self::AsyncCopy { bytes: value, .. }
-            | Self::Bulk(
-                BulkOp::WaitPhase { parity: value, .. }
-                | BulkOp::Multiply { accumulate: value, .. },
-            ) => operands.push(*value),
-            Self::Load { guard: value, .. } => {
-                operands.extend(value);
-            }
-            Self::Store { values, guard, .. } => operands.extend(values.iter().chain(guard)),
-            Self::Atomic { op: AtomicOp::CompareExchange(expected), operand, .. } => {
-                operands.extend([*expected, *operand]);
-            }
-            Self::Atomic { operand, .. } => operands.push(*operand),
-            Self::Shuffle { value, lane, .. } => operands.extend([*value, *lane]),
-            Self::TileProduct(tile) => {
-                operands.extend(tile.left.strides.iter().chain(&tile.right.strides));
-                operands.extend(tile.extent);
-            }
-            Self::Bulk(BulkOp::Load { origin, .. } | BulkOp::Store { origin, .. }) => {
-                operands.extend(origin);
-            }
-            _ => {}
-        }
-        operands
+    /// Whether other work-items take part in it, or may wait for it.
+    pub fn is_collective(&self) -> bool {
+        use Statement::{Barrier, Bulk, Matrix, Shuffle, SubGroupBarrier, TileProduct};
+        matches!(
+            self,
+            Barrier { .. }
+                | SubGroupBarrier(_)
+                | Shuffle { .. }
+                | Matrix(_)
+                | TileProduct(_)
+                | Bulk(_)
+        )
     }
 
     /// The variables that it both reads and writes, outside `Read` and `Assign`.

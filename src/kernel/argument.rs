@@ -7,14 +7,14 @@ use smallvec::SmallVec;
 use super::aliasing::Lines;
 use super::memory::{Storage, leaves};
 use super::signature::{Parameter, Signature, hash_of};
-use super::trace::with;
+use super::trace::{Tracer, here, with};
 use super::value::Leaf;
 use super::{Const, Global, State, Val, Value};
-use crate::ir::{BufferParam, Memory, TensorMap};
+use crate::ir::{BufferParam, Compare, Memory, TensorMap};
 use crate::{Access, AsView, Buffer, Key, Managed, Matrix, Region, View, ViewMut};
 
-/// The largest size or index of a launch that computes `usize` in 32 bits. It leaves room for the
-/// sum of two of them.
+/// A launch whose sizes and indices are all below this is narrow, and its kernel knows so. That lets
+/// most of its `usize` arithmetic be done in 32 bits.
 pub(crate) const NARROW_LIMIT: u64 = 1 << 31;
 
 /// Something on the host that a kernel can take: a value, a [`Const`], a buffer, a view, a matrix,
@@ -50,15 +50,21 @@ pub struct Binder<'a> {
     pub(crate) scalars: SmallVec<[u64; 32]>,
     pub(crate) constants: SmallVec<[&'a dyn Key; 4]>,
     pub(crate) tensor_maps: Vec<TensorMap>,
-    /// Whether a size needs 64-bit indices.
+    /// Whether a size or an index reaches [`NARROW_LIMIT`].
     pub(crate) wide: bool,
+    /// Whether a buffer reaches past it.
+    pub(crate) has_long_buffer: bool,
 }
 
 impl<'a> Binder<'a> {
     #[inline]
     pub fn value(&mut self, value: impl Value) {
         value.each_bits(&mut |leaf, bits| {
-            self.wide |= leaf == Leaf::Index && bits > NARROW_LIMIT;
+            self.wide |= match leaf {
+                Leaf::Fixed(_) => false,
+                Leaf::Index => bits >= NARROW_LIMIT,
+                Leaf::SignedIndex => i32::try_from(bits as isize).is_err(),
+            };
             self.signature.add(Parameter::Scalar(leaf));
             self.scalars.push(bits);
         });
@@ -68,10 +74,13 @@ impl<'a> Binder<'a> {
         let end = (region.offset_bytes + region.bytes) as u64;
         if end > NARROW_LIMIT {
             let unit = leaves::<T>().iter().map(|field| field.ty.size_bytes()).min().unwrap_or(1);
-            self.wide |= end / unit as u64 > NARROW_LIMIT;
+            self.has_long_buffer |= end / unit as u64 > NARROW_LIMIT;
         }
         self.signature.add(Parameter::Buffer { element_bytes: size_of::<T>(), writable: writes });
-        self.value([region.offset_bytes, region.bytes].map(|bytes| bytes / size_of::<T>().max(1)));
+        for bytes in [region.offset_bytes, region.bytes] {
+            self.signature.add(Parameter::Scalar(Leaf::Index));
+            self.scalars.push((bytes / size_of::<T>().max(1)) as u64);
+        }
         self.buffers.push(Access { region, writes });
         self.lines.push(None);
     }
@@ -81,6 +90,23 @@ impl<'a> Binder<'a> {
         self.buffer::<T>(matrix.storage().region(), writes);
         self.lines[self.buffers.len() - 1] = Some(Lines::of::<T>(matrix.shape()));
         self.signature.add(Parameter::Matrix);
+    }
+}
+
+impl Val<usize> {
+    /// Promises that it is a size or an index of the launch, or overshoots one by some tiles. What is
+    /// computed from it can then be narrowed, where its range alone does not show that. The checker
+    /// tests the promise.
+    #[track_caller]
+    pub(crate) fn small(self) -> Self {
+        const LIMIT: u64 = NARROW_LIMIT + NARROW_LIMIT / 2;
+        Self::of(here(|tracer| {
+            if tracer.target.checker && !tracer.target.wide {
+                let holds = tracer.compare_with(Compare::Lt, self.id(), LIMIT);
+                tracer.require(holds, "an index is not as small as the library promised");
+            }
+            tracer.small(self.id(), LIMIT)
+        }))
     }
 }
 
@@ -103,7 +129,7 @@ pub(crate) fn trace_global<T: Value>(writable: bool) -> Global<T> {
         });
         Memory::Buffer(number as u32)
     });
-    let [offset, len] = *Val::<[usize; 2]>::__argument();
+    let [offset, len] = [(); 2].map(|()| Val::of(with(Tracer::extent_parameter)));
     Global::over(Storage::interleaved::<T>(memory), offset, len)
 }
 

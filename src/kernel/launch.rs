@@ -6,10 +6,10 @@ use super::aliasing::Aliasing;
 use super::argument::Binder;
 use super::range::Grid;
 use super::signature::hash_of;
-use super::trace::{Failure, Target, record, with};
+use super::trace::{Target, attempt, record, with};
 use super::{Argument, NdRange};
 use crate::ir::Site;
-use crate::{Access, Device, Error, Event, Program, Queue, Result, Variant};
+use crate::{Access, Aspect, Device, Error, Event, Program, Queue, Result, Variant};
 
 /// What `#[kernel]` knows of a kernel.
 #[doc(hidden)]
@@ -30,7 +30,7 @@ fn compile(
     binder: &Binder<'_>,
     body: &dyn Fn(),
 ) -> Result<Program> {
-    let mut target = Target {
+    let target = Target {
         name: header.name,
         site: header.site,
         safe: header.safe,
@@ -40,27 +40,24 @@ fn compile(
         aliased: variant.aliased,
         ..Target::new(device, variant.local)
     };
-    let constants: Vec<_> = binder.constants.iter().map(|&constant| hash_of(constant)).collect();
-    let checked_body = || {
-        body();
-        with(|tracer| {
-            if tracer.constants != constants || tracer.signature.0 != binder.signature.0 {
-                tracer.fail(tracer.target.invalid(header.site, DISAGREEMENT));
-            }
-        });
+    let body = &|| {
+        attempt(body);
+        require_agreement(header, binder);
     };
-    loop {
-        match tracing::debug_span!("trace", kernel = header.name)
-            .in_scope(|| record(target.clone(), &checked_body))
-        {
-            Ok((mut kernel, interface)) => {
-                kernel.first_launch_shares_an_allocation = shares_an_allocation(&binder.buffers);
-                return device.compile(&kernel, interface);
-            }
-            Err(Failure::TooNarrow) => target.wide = true,
-            Err(Failure::Error(error)) => return Err(error),
+    let (mut kernel, interface) = tracing::debug_span!("trace", kernel = header.name)
+        .in_scope(|| record(device, target, body))?;
+    kernel.first_launch_shares_an_allocation = shares_an_allocation(&binder.buffers);
+    device.compile(&kernel, interface)
+}
+
+/// Refuses the trace unless it has declared just the arguments that are bound.
+fn require_agreement(header: &Header, binder: &Binder<'_>) {
+    let constants: Vec<_> = binder.constants.iter().map(|&constant| hash_of(constant)).collect();
+    with(|tracer| {
+        if tracer.constants != constants || tracer.signature.0 != binder.signature.0 {
+            tracer.fail(tracer.target.invalid(header.site, DISAGREEMENT));
         }
-    }
+    });
 }
 
 fn shares_an_allocation(buffers: &[Access<'_>]) -> bool {
@@ -126,9 +123,17 @@ unsafe fn enqueue(
         body: id,
         local: geometry.local,
         folded: geometry.folded,
-        wide: geometry.wide || binder.wide,
+        wide: geometry.wide || binder.wide || binder.has_long_buffer,
         aliased: aliasing.elements,
     };
+    if variant.wide && !device.has(Aspect::Int64) {
+        if binder.has_long_buffer {
+            let what =
+                format!("buffers of over 2^31 numbers, which kernel `{}` is given", header.name);
+            return Err(Error::Unsupported { device: device.to_string(), what });
+        }
+        binder.scalars = binder.scalars.iter().flat_map(|&bits| [bits, bits >> 32]).collect();
+    }
     loop {
         let compile = || compile(header, variant, device, binder, body);
         let program = device.variants().program(variant, &binder.constants, compile)?;

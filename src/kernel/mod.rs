@@ -18,10 +18,12 @@ mod debug;
 pub(crate) mod footprint;
 mod fragment;
 mod item;
+mod iter;
 mod launch;
 mod math;
 mod memory;
 mod number;
+mod operators;
 mod range;
 #[doc(hidden)]
 pub mod rewrite;
@@ -30,6 +32,7 @@ mod state;
 pub mod sub_group;
 pub mod tile;
 pub(crate) mod trace;
+mod unmarked;
 mod value;
 
 pub(crate) use argument::trace_elements;
@@ -41,6 +44,7 @@ pub use item::{
     group_id, group_ids, hint_groups_per_unit, local_id, local_ids, local_size, local_sizes,
     target,
 };
+pub use iter::Iter;
 pub use memory::{
     Array, Atomic, Global, GlobalMatrix, Index, Private, Shared, commit_copies, wait_for_copies,
 };

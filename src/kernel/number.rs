@@ -1,6 +1,6 @@
-//! The families of numbers that generic kernels ask for, and their operators.
+//! The families of numbers that generic kernels ask for.
 
-use std::ops;
+use std::fmt::{Debug, LowerExp};
 
 use super::trace::with;
 use super::{Scalar, Val, Value};
@@ -12,7 +12,7 @@ mod sealed {
 }
 
 /// An integer, a float or a complex number: a value with `+`, `-`, `*` and `/`.
-pub trait Number: Value + PartialEq + Default + sealed::Sealed {
+pub trait Number: Value + PartialEq + Default + Debug + sealed::Sealed {
     /// A literal of this type, converted as by `as`: `T::lit(2.0)`.
     fn lit(value: f64) -> Val<Self> {
         let mut parts = [value, 0.0].into_iter();
@@ -55,7 +55,7 @@ pub trait Field: Number {
 }
 
 /// `f16`, `bf16`, `f32` or `f64`.
-pub trait Float: Field<Real = Self> + Scalar {
+pub trait Float: Field<Real = Self> + Scalar + LowerExp {
     /// The unsigned integer of the same size.
     type Bits: Integer;
 
@@ -137,105 +137,12 @@ impl<T: Scalar> Operand for Val<T> {
     }
 }
 
-macro_rules! operators {
-    ($($op:ident $method:ident, $assign_op:ident $assign:ident,
-       [$($left:tt)+] [$($right:tt)+] |$a:ident, $b:ident| $body:expr;)*) => {$(
-        impl<T: $($left)+, R: $($right)+> ops::$op<R> for Val<T> {
-            type Output = Self;
-
-            fn $method(self, $b: R) -> Self {
-                let $a = self;
-                $body
-            }
-        }
-
-        impl<T: $($left)+, R: $($right)+> ops::$assign_op<R> for Val<T> {
-            fn $assign(&mut self, other: R) {
-                *self = ops::$op::$method(*self, other);
-            }
-        }
-    )*};
-}
-
-operators! {
-    Add add, AddAssign add_assign, [Number] [Into<Self>] |a, b| a.binary(Binary::Add, b.into());
-    Sub sub, SubAssign sub_assign, [Number] [Into<Self>] |a, b| a.binary(Binary::Sub, b.into());
-    Mul mul, MulAssign mul_assign, [Number] [Into<Self>] |a, b| T::product(a, b.into());
-    Div div, DivAssign div_assign, [Number] [Into<Self>] |a, b| T::quotient(a, b.into());
-    Rem rem, RemAssign rem_assign, [Number + Scalar] [Into<Self>] |a, b| a.binary(Binary::Rem, b.into());
-    BitAnd bitand, BitAndAssign bitand_assign, [Bitwise] [Into<Self>] |a, b| a.binary(Binary::And, b.into());
-    BitOr bitor, BitOrAssign bitor_assign, [Bitwise] [Into<Self>] |a, b| a.binary(Binary::Or, b.into());
-    BitXor bitxor, BitXorAssign bitxor_assign, [Bitwise] [Into<Self>] |a, b| a.binary(Binary::Xor, b.into());
-    Shl shl, ShlAssign shl_assign, [Integer] [Operand<Of: Integer>] |a, b| a.shift(Binary::Shl, b);
-    Shr shr, ShrAssign shr_assign, [Integer] [Operand<Of: Integer>] |a, b| a.shift(Binary::Shr, b);
-}
-
-impl<T: Integer> Val<T> {
-    fn shift(self, op: Binary, amount: impl Operand) -> Self {
-        let amount = amount.val().id();
-        self.map_ids(|tracer, a| tracer.binary(op, a, amount))
-    }
-}
-
-impl<T: Number> ops::Neg for Val<T> {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        self.unary(Unary::Neg)
-    }
-}
-
-impl<T: Bitwise> ops::Not for Val<T> {
-    type Output = Self;
-
-    fn not(self) -> Self {
-        self.unary(Unary::Not)
-    }
-}
-
-impl<T: Number> std::iter::Sum for Val<T> {
-    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
-        terms.reduce(|sum, term| sum + term).unwrap_or_else(Self::zero)
-    }
-}
-
-/// Lets a plain number stand to the left of a run-time one.
-macro_rules! plain_on_the_left {
-    ($ty:ty: $($op:ident $method:ident),*) => {$(
-        impl ops::$op<Val<$ty>> for $ty {
-            type Output = Val<$ty>;
-
-            fn $method(self, other: Val<$ty>) -> Val<$ty> {
-                ops::$op::$method(Val::from(self), other)
-            }
-        }
-    )*};
-}
-
 macro_rules! integers {
     ($($ty:ty),*) => {$(
         impl sealed::Sealed for $ty {}
         impl Number for $ty {}
         impl Bitwise for $ty {}
         impl Integer for $ty {}
-        plain_on_the_left!($ty: Add add, Sub sub, Mul mul, Div div, Rem rem);
-        plain_on_the_left!($ty: BitAnd bitand, BitOr bitor, BitXor bitxor);
-
-        impl<R: Integer> ops::Shl<Val<R>> for $ty {
-            type Output = Val<$ty>;
-
-            fn shl(self, amount: Val<R>) -> Val<$ty> {
-                Val::from(self) << amount
-            }
-        }
-
-        impl<R: Integer> ops::Shr<Val<R>> for $ty {
-            type Output = Val<$ty>;
-
-            fn shr(self, amount: Val<R>) -> Val<$ty> {
-                Val::from(self) >> amount
-            }
-        }
     )*};
 }
 
@@ -256,9 +163,6 @@ macro_rules! floats {
             const MAX: f64 = $widen(<$ty>::MAX);
             const MANTISSA_DIGITS: u32 = <$ty>::MANTISSA_DIGITS;
         }
-
-        plain_on_the_left!($ty: Add add, Sub sub, Mul mul, Div div, Rem rem);
-        plain_on_the_left!(Complex<$ty>: Add add, Sub sub, Mul mul, Div div);
     )*};
 }
 
@@ -266,8 +170,7 @@ const fn widen(value: f32) -> f64 {
     value as f64
 }
 
-plain_on_the_left!(bool: BitAnd bitand, BitOr bitor, BitXor bitxor);
-integers!(i8, i16, i32, i64, u8, u16, u32, u64, usize);
+integers!(i8, i16, i32, i64, u8, u16, u32, u64, usize, isize);
 floats! {
     f16: u16, f16::to_f64_const;
     bf16: u16, bf16::to_f64_const;

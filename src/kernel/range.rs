@@ -168,12 +168,21 @@ impl Grid {
         });
         let fold = with(|tracer| tracer.target.folded.then(|| fold_sizes(&tracer.target.info)));
         let group = fold.map_or(native, |[x, y]| {
+            // A folded grid has fewer than twice the work-groups that were asked for.
             let number = native[0] + (native[1] + native[2] * y) * x;
+            let number =
+                Val::<usize>::of(with(|tracer| tracer.small(number.id(), u32::MAX.into())));
             let row = number / groups[0];
             let surplus = groups[2].compare(Compare::Le, row / groups[1]);
             with(|tracer| tracer.when(surplus.id(), |tracer| tracer.emit(Statement::Return)));
             [number % groups[0], row % groups[1], row / groups[1]]
         });
-        with(|tracer| tracer.grid = Some(Self { group, groups }));
+        with(|tracer| {
+            let most = NARROW_LIMIT / u64::from(tracer.kernel.group_size);
+            let [group, groups] = [(group, most), (groups, most + 1)].map(|(values, limit)| {
+                values.map(|value| Val::of(tracer.small(value.id(), limit)))
+            });
+            tracer.grid = Some(Self { group, groups });
+        });
     }
 }

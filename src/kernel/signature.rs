@@ -31,7 +31,8 @@ impl Signature {
             Parameter::Matrix => 1,
             Parameter::TensorMap => 2,
             Parameter::Scalar(Leaf::Index) => 3,
-            Parameter::Scalar(Leaf::Fixed(ty)) => 4 + ty as u64,
+            Parameter::Scalar(Leaf::SignedIndex) => 4,
+            Parameter::Scalar(Leaf::Fixed(ty)) => 5 + ty as u64,
             Parameter::Buffer { element_bytes, writable } => {
                 64 + 2 * element_bytes as u64 + u64::from(writable)
             }

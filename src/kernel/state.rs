@@ -15,7 +15,8 @@ use super::{Const, Val, Value};
     message = "run-time control flow cannot change a `{Self}`",
     label = "this is compile-time state: the change would happen once, while the kernel is traced",
     note = "hold `Val`s in it, or derive `State` for a struct of them",
-    note = "if it is only read here, make it immutable first: `let x = x;`"
+    note = "if it is only read here, make it immutable first: `let x = x;`",
+    note = "a loop that is marked `#[unroll]` runs while tracing, and can change anything"
 )]
 pub trait State {
     #[doc(hidden)]
@@ -31,6 +32,8 @@ pub trait State {
 pub struct Snapshot {
     pub(crate) ids: Vec<Id>,
     shape: FxHasher,
+    /// Whether something was met that is no [`State`].
+    pub(crate) has_compile_time_state: bool,
 }
 
 impl Snapshot {

@@ -22,7 +22,7 @@ pub fn id() -> Val<usize> {
 
 /// The work-item's number in its sub-group.
 pub fn lane() -> Val<usize> {
-    local_id() % size()
+    if size() == 1 { Val::zero() } else { local_id() % size() }
 }
 
 fn uniform<T: Value>(value: Val<T>) -> Val<T> {

@@ -1,5 +1,6 @@
 //! Run-time values and compile-time constants, and the types that they hold.
 
+use std::fmt::{Debug, Display};
 use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
@@ -44,10 +45,16 @@ pub trait Value: Element + Argument<Traced = Val<Self>> {
 
     #[doc(hidden)]
     fn each_bits(self, visit: &mut dyn FnMut(Leaf, u64));
+
+    /// Whether its `==`, if it has one, is that of all its primitives.
+    #[doc(hidden)]
+    fn compares_by_parts() -> bool {
+        true
+    }
 }
 
 /// A primitive: `bool`, an integer or a float.
-pub trait Scalar: Value<Parts = Id> + Bits + PartialOrd {
+pub trait Scalar: Value<Parts = Id> + Bits + PartialOrd + Debug + Display {
     #[doc(hidden)]
     const LEAF: Leaf;
 }
@@ -60,16 +67,27 @@ pub trait Compound: Value {}
 #[doc(hidden)]
 pub enum Leaf {
     Fixed(ScalarType),
-    /// A `usize`, whose width depends on the launch.
+    /// A `usize`.
     Index,
+    /// An `isize`.
+    SignedIndex,
+}
+
+impl Leaf {
+    pub(crate) const fn ty(self) -> ScalarType {
+        match (self, usize::BITS) {
+            (Self::Fixed(ty), _) => ty,
+            (Self::Index, 64) => ScalarType::U64,
+            (Self::Index, _) => ScalarType::U32,
+            (Self::SignedIndex, 64) => ScalarType::I64,
+            (Self::SignedIndex, _) => ScalarType::I32,
+        }
+    }
 }
 
 impl Tracer {
     pub(crate) fn resolve(&self, leaf: Leaf) -> ScalarType {
-        match leaf {
-            Leaf::Fixed(ty) => ty,
-            Leaf::Index => self.index_type(),
-        }
+        leaf.ty()
     }
 }
 
@@ -125,7 +143,10 @@ impl<T: Scalar> Val<T> {
 
     /// Converts as `as` does. This form also works where the types are generic.
     pub fn cast<U: Scalar>(self) -> Val<U> {
-        Val(with(|tracer| tracer.cast(self.0, tracer.resolve(U::LEAF))))
+        Val(with(|tracer| {
+            let converted = tracer.cast(self.0, U::LEAF.ty());
+            tracer.named(U::LEAF, converted)
+        }))
     }
 }
 
@@ -150,13 +171,20 @@ impl<T: Value> Copy for Val<T> {}
 impl<T: Value> From<T> for Val<T> {
     fn from(value: T) -> Self {
         let mut ids = Ids::new();
-        value.each_bits(&mut |leaf, bits| {
-            ids.push(with(|tracer| match leaf {
-                Leaf::Fixed(ty) => tracer.literal(ty, bits),
-                Leaf::Index => tracer.index_literal(bits),
-            }));
-        });
+        value.each_bits(&mut |leaf, bits| ids.push(with(|tracer| tracer.literal(leaf.ty(), bits))));
         Self::from_ids(ids)
+    }
+}
+
+impl<T: Value> From<&Val<T>> for Val<T> {
+    fn from(value: &Self) -> Self {
+        *value
+    }
+}
+
+impl<T: Value> From<Complex<Val<T>>> for Val<Complex<T>> {
+    fn from(parts: Complex<Val<T>>) -> Self {
+        Self(parts)
     }
 }
 
@@ -177,6 +205,12 @@ impl<T: Compound> Deref for Val<T> {
 impl<T: Compound> DerefMut for Val<T> {
     fn deref_mut(&mut self) -> &mut T::Parts {
         &mut self.0
+    }
+}
+
+impl<C: Display> Display for Const<C> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
     }
 }
 
@@ -222,6 +256,7 @@ macro_rules! scalars {
 scalars!(
     bool => Fixed(Bool), i8 => Fixed(I8), i16 => Fixed(I16), i32 => Fixed(I32), i64 => Fixed(I64),
     u8 => Fixed(U8), u16 => Fixed(U16), u32 => Fixed(U32), u64 => Fixed(U64), usize => Index,
+    isize => SignedIndex,
     f16 => Fixed(F16), bf16 => Fixed(BF16), f32 => Fixed(F32), f64 => Fixed(F64)
 );
 
@@ -255,6 +290,10 @@ impl<T: Value, const N: usize> Value for [T; N] {
 
     fn each_bits(self, visit: &mut dyn FnMut(Leaf, u64)) {
         self.into_iter().for_each(|item| item.each_bits(visit));
+    }
+
+    fn compares_by_parts() -> bool {
+        T::compares_by_parts()
     }
 }
 

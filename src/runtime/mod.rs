@@ -22,8 +22,10 @@ mod hazards;
 mod health;
 mod inbox;
 mod layout;
+mod log;
 mod managed;
 mod memo;
+mod message;
 mod pinned;
 mod pool;
 mod posing;
@@ -52,7 +54,9 @@ pub use device::{Context, Device};
 pub use event::{Event, EventFuture};
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
 pub(crate) use foreign::Scope;
+pub(crate) use log::{LOG_WORDS, Print};
 pub use managed::{Managed, ReadGuard, WriteGuard};
+pub(crate) use message::{Message, Piece, Placeholder, Show};
 pub use pinned::{Pending, Pinned};
 pub(crate) use program::{BufferSet, FaultSite, Interface, Program};
 pub use queue::{Order, Queue};
@@ -61,7 +65,6 @@ pub use registry::{
     host_memory, list_devices, unavailable_backends,
 };
 pub use selector::DeviceChoice;
-pub(crate) use status::slot;
 pub(crate) use storage::{Access, Region};
 pub(crate) use variants::{Key, Variant};
 pub use view::{AsView, AsViewMut, View, ViewMut};

@@ -4,28 +4,33 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::status::Details;
 use super::timeline::Launcher;
-use super::{Access, Device, Event, Queue};
+use super::{Access, Device, Event, Message, Print, Queue};
 use crate::backend::{DeviceApi, Launch, QueueApi};
 use crate::backends::AnyProgram;
+use crate::ir::passes::slot;
 use crate::{Error, Result, ir};
 
-/// A check in a kernel that can fail.
-#[derive(Clone, Debug)]
+/// A check in a kernel that can fail, or a panic.
 pub(crate) struct FaultSite {
     pub site: ir::Site,
-    pub reason: String,
+    pub message: Message,
     /// Whether it holds an index against a bound.
     pub has_bound: bool,
+    /// Whether its report has [`slot::DETAILS`].
+    pub is_explained: bool,
 }
 
 /// What a launch needs to know of a traced kernel.
 #[derive(Default)]
 pub(crate) struct Interface {
-    /// If there are any, the kernel's last buffer is the `U32` status memory, and its last scalar the
-    /// `U32` index of the launch's slot in that. It reports check `i` by storing `1 + i` there.
-    pub checks: Vec<FaultSite>,
+    /// It reports fault `i` by storing `1 + i` in its slot.
+    pub faults: Vec<FaultSite>,
+    /// The size of its slot, if it can fault. Then its last buffer is the `U32` status memory, and its
+    /// last scalar the `U32` index of the launch's slot in that.
+    pub slot_words: Option<u32>,
+    /// If there are any, the buffer after its arguments' is the log.
+    pub prints: Vec<Print>,
     /// A hash of the kinds of its parameters, in order.
     pub signature: u64,
     /// The buffers that are matrices, and whose padding it can reach.
@@ -62,22 +67,31 @@ impl Program {
         &self.0.interface
     }
 
-    pub(super) fn has_checks(&self) -> bool {
-        !self.interface().checks.is_empty()
+    pub(super) fn name(&self) -> &str {
+        &self.0.name
     }
 
-    /// The error that a launch's status stands for.
-    pub(super) fn fault(&self, check: u32, details: Option<Details>) -> Error {
-        let Interface { checks, local, .. } = self.interface();
-        let Some(&FaultSite { site, ref reason, has_bound }) = checks.get(check as usize - 1)
+    /// The error that the words of a launch's slot stand for. The first is not zero.
+    pub(super) fn fault(&self, words: &[u32]) -> Error {
+        let Interface { faults, local, .. } = self.interface();
+        let Some(&FaultSite { site, ref message, has_bound, is_explained }) =
+            faults.get(words[0] as usize - 1)
         else {
             return Error::Driver {
                 operation: "reading the status of kernels",
-                message: format!("it holds {check:#x}; an unsafe kernel may have overwritten it"),
+                message: format!(
+                    "it holds {:#x}; an unsafe kernel may have overwritten it",
+                    words[0]
+                ),
             };
         };
-        let mut reason = reason.to_owned();
-        if let Some([index, bound, item, group @ ..]) = details {
+        let mut reason = message.fill_in(words.get(slot::MESSAGE as usize..).unwrap_or_default());
+        if is_explained {
+            let (details, _) = words[slot::DETAILS as usize..].as_chunks();
+            let [index, bound, item, group @ ..]: [u64; 6] = std::array::from_fn(|at| {
+                let [low, high] = details[at].map(u64::from);
+                high << 32 | low
+            });
             if has_bound {
                 reason += &format!(": the index is {index} and the length is {bound}");
             }
@@ -103,7 +117,7 @@ impl Device {
 }
 
 impl Queue {
-    /// Launches a program, and supplies its status memory and slot.
+    /// Launches a program, and supplies its log, its status memory and its slot.
     ///
     /// # Safety
     ///
@@ -124,8 +138,9 @@ impl Queue {
             let mut buffers = SmallVec::<[_; 16]>::new();
             accesses.iter().for_each(|access| buffers.push(access.region.storage.memory()));
             let number = recorder.number();
-            let Launcher { queue, program, slot } =
+            let Launcher { queue, program, slot, log } =
                 recorder.start_launch(program, self.device())?;
+            buffers.extend(log.as_ref().map(|(log, _)| log.memory()));
             if let Some((status, first_word)) = slot {
                 buffers.push(status);
                 scalars.push(first_word.into());
@@ -133,7 +148,8 @@ impl Queue {
             let launch = Launch { number, groups, buffers: &buffers, scalars, tensor_maps };
             // SAFETY: the caller vouches for the arguments, `submit` for the memory, and the
             // timeline keeps the program.
-            unsafe { queue.launch(&program.0.native, &launch) }
+            unsafe { queue.launch(&program.0.native, &launch) }?;
+            log.map_or(Ok(()), |(log, printed)| log.start_reading(queue, printed))
         })
     }
 }

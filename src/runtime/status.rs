@@ -7,24 +7,12 @@ use super::Device;
 use crate::Result;
 use crate::backend::{DeviceApi, MemoryApi, MemoryKind, QueueApi, Span};
 use crate::backends::{AnyMemory, AnyQueue};
+use crate::ir::passes::slot;
 
 /// The work of number `n` has slot `n % SLOTS`.
 pub(super) const SLOTS: u64 = 4096;
 /// Slots are first cleared in runs of this many.
 const RUN: u64 = SLOTS / u16::BITS as u64;
-
-/// The words of a slot. The first is the number of the check that failed, or 0.
-///
-/// Where a device [explains faults](Device::explains_faults), work-items race for the second word,
-/// and the winner fills in a [`Details`], each number as a low and a high word.
-pub(crate) mod slot {
-    pub const CLAIM: u32 = 1;
-    pub const DETAILS: u32 = 2;
-    pub(super) const EXPLAINED_WORDS: usize = DETAILS as usize + size_of::<super::Details>() / 4;
-}
-
-/// An index, its bound, a work-item's number in its work-group, and that work-group's three indices.
-pub(crate) type Details = [u64; 6];
 
 /// Its timeline keeps it, and every [`Reading`] of it, until the timeline's work is complete.
 pub(super) struct Status {
@@ -37,14 +25,19 @@ pub(super) struct Status {
 }
 
 /// A look at some slots, which can be taken once the work before it is complete.
+#[derive(Default)]
 pub(super) enum Reading {
+    #[default]
     InPlace,
-    Copied { first: u64, words: Box<[AtomicU32]> },
+    Copied {
+        first: u64,
+        words: Box<[AtomicU32]>,
+    },
 }
 
 impl Status {
-    pub fn new(device: &Device) -> Result<Self> {
-        let slot_words = if device.explains_faults() { slot::EXPLAINED_WORDS } else { 1 };
+    pub fn new(device: &Device, slot_words: u32) -> Result<Self> {
+        let slot_words = slot_words as usize;
         let memory =
             device.native()?.allocate(4 * slot_words * SLOTS as usize, MemoryKind::Status)?;
         Ok(Self { memory: Box::new(memory), slot_words, cleared: 0, unread: None })
@@ -98,8 +91,8 @@ impl Status {
             .try_for_each(|(from, to)| unsafe { queue.read(from, to) })
     }
 
-    /// The number of the check that a complete launch failed, from 1, with any details.
-    pub fn outcome(&self, reading: &Reading, number: u64) -> Option<(u32, Option<Details>)> {
+    /// The words of a complete launch's slot, if it has faulted.
+    pub fn outcome(&self, reading: &Reading, number: u64) -> Option<Vec<u32>> {
         let slot = match reading {
             Reading::Copied { first, words } => {
                 &words[(number - first) as usize * self.slot_words..]
@@ -112,11 +105,12 @@ impl Status {
             }
         };
         let word = |index: usize| slot[index].load(Ordering::Acquire);
-        let detail = |index: usize| {
-            let low = slot::DETAILS as usize + 2 * index;
-            u64::from(word(low)) | u64::from(word(low + 1)) << 32
-        };
-        (word(0) != 0)
-            .then(|| (word(0), (self.slot_words > 1).then(|| std::array::from_fn(detail))))
+        (word(0) != 0).then(|| (0..self.slot_words).map(word).collect())
     }
+}
+
+/// Which of a timeline's two memories has slots of this size. Few queues ever need the second, whose
+/// slots have room for a panic's values.
+pub(super) fn kind_of(slot_words: u32) -> usize {
+    usize::from(slot_words == slot::MAX_WORDS)
 }

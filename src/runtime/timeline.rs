@@ -19,18 +19,22 @@ use super::fault::{Fault, tell};
 use super::hazards::Dependency;
 use super::health::Health;
 use super::inbox::{Awaited, Inbox};
+use super::log::{Log, Printed};
 use super::queue::QueueState;
-use super::status::{Reading, SLOTS, Status};
+use super::status::{Reading, SLOTS, Status, kind_of};
 use super::work::{Touches, Work};
 use super::{Access, Device, Program};
 use crate::backend::{MarkerApi, QueueApi};
 use crate::backends::{AnyMarker, AnyMemory, AnyQueue};
+use crate::ir::passes::slot;
 use crate::{Error, Result};
 
 /// After this much work with no marker, a timeline makes one.
 const PACE: u64 = 1024;
 /// The host waits rather than run further ahead of the device than this.
 const WINDOW: u64 = 2 * PACE;
+/// The same after a launch that prints, since each holds a copy of the log.
+const PRINTING_WINDOW: u64 = 32;
 
 /// Its device keeps it until its work is complete.
 pub(super) struct Timeline {
@@ -50,7 +54,8 @@ pub(super) struct Timeline {
 
 struct State {
     native: AnyQueue,
-    status: Option<Status>,
+    statuses: [Option<Status>; 2],
+    log: Option<Log>,
     /// The work that is not yet retired, oldest first.
     running: VecDeque<Work>,
     /// The markers not yet seen to be complete, oldest first.
@@ -66,7 +71,7 @@ struct State {
 struct Checkpoint {
     number: u64,
     marker: Arc<AnyMarker>,
-    reading: Reading,
+    readings: [Reading; 2],
     touches: Touches,
     _staged: Vec<Vec<MaybeUninit<u8>>>,
 }
@@ -74,7 +79,8 @@ struct Checkpoint {
 /// A locked timeline, on which one piece of work is being enqueued.
 pub(super) struct Recorder<'a> {
     native: &'a mut AnyQueue,
-    status: &'a mut Option<Status>,
+    statuses: &'a mut [Option<Status>; 2],
+    log: &'a mut Option<Log>,
     staged: &'a mut Vec<Vec<MaybeUninit<u8>>>,
     work: &'a mut Work,
 }
@@ -90,21 +96,32 @@ impl Recorder<'_> {
 
     /// Keeps a program until this work is complete.
     pub fn start_launch(&mut self, program: Program, device: &Device) -> Result<Launcher<'_>> {
-        let slot = match program.has_checks() {
-            true => {
-                let status = Self::status(self.status, device)?;
+        let slot = match program.interface().slot_words {
+            Some(words) => {
+                let status = Self::status(self.statuses, device, words)?;
                 let first_word = status.claim(self.work.number, self.native)?;
                 Some((status.memory(), first_word))
             }
-            false => None,
+            None => None,
         };
-        Ok(Launcher { queue: self.native, program: self.work.program.insert(program), slot })
+        let mut log = None;
+        if !program.interface().prints.is_empty() {
+            let own = self.log.take().map_or_else(|| Log::new(device), Ok)?;
+            let own = &*self.log.insert(own);
+            own.clear(self.native)?;
+            log = Some((own, &mut self.work.printed));
+        }
+        Ok(Launcher { queue: self.native, program: self.work.program.insert(program), slot, log })
     }
 
-    fn status<'s>(status: &'s mut Option<Status>, device: &Device) -> Result<&'s mut Status> {
-        Ok(match status {
+    fn status<'s>(
+        all: &'s mut [Option<Status>; 2],
+        device: &Device,
+        slot_words: u32,
+    ) -> Result<&'s mut Status> {
+        Ok(match &mut all[kind_of(slot_words)] {
             Some(status) => status,
-            None => status.insert(Status::new(device)?),
+            none => none.insert(Status::new(device, slot_words)?),
         })
     }
 
@@ -120,13 +137,16 @@ pub(super) struct Launcher<'a> {
     pub program: &'a Program,
     /// If the program has checks, the status memory and the first word of the launch's slot in it.
     pub slot: Option<(&'a AnyMemory, u32)>,
+    /// If it prints, the empty log, and the place for the host's copy.
+    pub log: Option<(&'a Log, &'a mut Option<Printed>)>,
 }
 
 impl Timeline {
     pub fn new(native: AnyQueue, health: Arc<Health>, queue: Weak<QueueState>) -> Arc<Self> {
         let state = State {
             native,
-            status: None,
+            statuses: [None, None],
+            log: None,
             running: VecDeque::new(),
             checkpoints: VecDeque::new(),
             staged: Vec::new(),
@@ -184,20 +204,21 @@ impl Timeline {
         }
         let number = self.next_number(state);
         record(number);
-        let State { native, status, running, staged, touches, .. } = state;
+        let State { native, statuses, log, running, staged, touches, .. } = state;
         let work = running.push_back_mut(Work::new(number, accesses, sources, touches));
         let thread = work.thread;
         let timed_enqueue = || {
             let start = timed.then(|| native.mark(true)).transpose()?;
-            enqueue(&mut Recorder { native, status, staged, work })?;
+            enqueue(&mut Recorder { native, statuses, log, staged, work })?;
             start.map(|start| Ok(Arc::new([start, native.mark(true)?]))).transpose()
         };
         let times = self.health.watch(timed_enqueue());
+        let prints = work.printed.is_some();
         drop(guard);
 
-        if number.is_multiple_of(PACE) {
+        if prints || number.is_multiple_of(PACE) {
             self.marker(number)?;
-            self.wait(number.saturating_sub(WINDOW))?;
+            self.wait(number.saturating_sub(if prints { PRINTING_WINDOW } else { WINDOW }))?;
         }
         Ok(Event::new(self.clone(), thread, number..=number, times?))
     }
@@ -234,7 +255,8 @@ impl Timeline {
 
     /// Allocates now what a launch with checks would.
     pub fn prepare_for_checks(&self, device: &Device) -> Result<()> {
-        self.with_state(|state| Recorder::status(&mut state.status, device).map(drop))
+        let slot_words = if device.explains_faults() { slot::MESSAGE } else { 1 };
+        self.with_state(|state| Recorder::status(&mut state.statuses, device, slot_words).map(drop))
     }
 
     pub fn timed_marker(&self) -> Result<AnyMarker> {
@@ -354,13 +376,16 @@ impl Timeline {
     fn retire_checkpoint(&self, state: &mut State) -> Result<()> {
         let Some(point) = state.checkpoints.pop_front() else { return Ok(()) };
         let (due_from, mut failed) = (self.completed() + 1, Vec::new());
-        while let Some(work) = state.running.pop_front_if(|work| work.number <= point.number) {
-            let checked = work.program.as_ref().filter(|program| program.has_checks());
-            let failed_check = checked.and_then(|program| {
-                let (check, details) =
-                    state.status.as_ref()?.outcome(&point.reading, work.number)?;
-                failed.push(work.number);
-                Some(program.fault(check, details))
+        while let Some(mut work) = state.running.pop_front_if(|work| work.number <= point.number) {
+            let failed_check = work.program.as_ref().and_then(|program| {
+                if let Some(printed) = work.printed.take() {
+                    printed.write(program.name(), &program.interface().prints);
+                }
+                let kind = kind_of(program.interface().slot_words?);
+                let words =
+                    state.statuses[kind].as_ref()?.outcome(&point.readings[kind], work.number)?;
+                failed.push((kind, work.number));
+                Some(program.fault(&words))
             });
             let found = state.errors.pop_front_if(|(number, _)| *number == work.number);
             let error = failed_check.or(found.map(|(_, error)| error));
@@ -374,10 +399,10 @@ impl Timeline {
         }
         if !failed.is_empty() && self.queue.strong_count() > 0 {
             self.next_number(state);
-            let State { status, native, .. } = state;
-            let mut clears =
-                status.iter().flat_map(|status| failed.iter().map(move |&number| (status, number)));
-            clears.try_for_each(|(status, number)| status.clear(number, native))?;
+            for (kind, number) in failed {
+                let mut status = state.statuses[kind].iter();
+                status.try_for_each(|status| status.clear(number, &mut state.native))?;
+            }
         }
         self.completed.store(point.number, Ordering::Release);
         Ok(())
@@ -417,14 +442,15 @@ impl Timeline {
 
 impl State {
     fn checkpoint(&mut self, number: u64) -> Result<()> {
-        let Self { native, status, .. } = self;
-        let mut reading = Reading::InPlace;
-        let read =
-            status.iter_mut().try_for_each(|status| status.start_reading(native, &mut reading));
+        let Self { native, statuses, .. } = self;
+        let mut readings = <[Reading; 2]>::default();
+        let read = statuses.iter_mut().zip(&mut readings).try_for_each(|(status, reading)| {
+            status.iter_mut().try_for_each(|status| status.start_reading(native, reading))
+        });
         let marker = read.and_then(|()| native.mark(false)).inspect_err(|_| native.abandon())?;
         let (marker, _staged) = (Arc::new(marker), mem::take(&mut self.staged));
         let touches = self.touches.take();
-        self.checkpoints.push_back(Checkpoint { number, marker, reading, touches, _staged });
+        self.checkpoints.push_back(Checkpoint { number, marker, readings, touches, _staged });
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use super::caller::Caller;
 use super::fault::{Fault, Moment, Spoils};
 use super::hazards::Dependency;
 use super::inbox::{Awaited, Notice};
+use super::log::Printed;
 use super::{Access, Program};
 use crate::Error;
 
@@ -20,6 +21,7 @@ pub(super) struct Work {
     moment: Moment,
     /// A launch keeps its program alive.
     pub program: Option<Program>,
+    pub printed: Option<Printed>,
     /// Its part of its checkpoint's [`Touches`].
     touches: Range<usize>,
     /// The work of other timelines that it waited for.
@@ -76,7 +78,8 @@ impl Work {
         touches: &mut Touches,
     ) -> Self {
         let (thread, moment) = (Caller::current(), Moment::now());
-        Self { number, thread, moment, program: None, touches: touches.add(accesses), sources }
+        let touches = touches.add(accesses);
+        Self { number, thread, moment, program: None, printed: None, touches, sources }
     }
 
     /// Passes on the faults of its inputs and its own `error`, to what it wrote and as notices. Its

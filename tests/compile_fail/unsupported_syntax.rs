@@ -8,36 +8,12 @@ fn gives_a_value(x: &Global<f32>) -> Val<f32> {
     x[0]
 }
 
-#[kernel]
-fn labelled(x: &mut Global<f32>) {
-    'rows: for _ in 0..x.len() {
-        break 'rows;
-    }
-}
-
-#[kernel]
-fn over_an_iterator(x: &mut Global<f32>) {
-    for i in [1, 2] {
-        x[i] = 0.0;
-    }
-}
-
-#[kernel]
-fn leaves_an_unrolled_loop(x: &mut Global<f32>) {
-    #[unroll]
-    for i in 0..4 {
-        if x[i] > 0.0 {
-            break;
-        }
-    }
-}
+#[kernel(fast)]
+fn unknown_option() {}
 
 #[device]
-fn returns_early(x: Val<f32>) -> Val<f32> {
-    if x < 0.0 {
-        return -x;
-    }
-    x
+fn tries(x: Option<Val<f32>>) -> Option<Val<f32>> {
+    Some(x? + 1.0)
 }
 
 #[kernel]

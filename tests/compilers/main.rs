@@ -70,6 +70,7 @@ fn check(profile: &'static DeviceProfile) -> Result<(), Failed> {
     let mut sources = fs::read_dir(&directory)?
         .map(|entry| Ok(entry?.path()))
         .collect::<std::io::Result<Vec<PathBuf>>>()?;
+    sources.retain(|source| source.extension() != Some("ir".as_ref()));
     sources.sort();
     let mut faults = unreached(profile, &sources)?;
     for source in &sources {

@@ -1,8 +1,9 @@
-//! Random kernels must give, on every device, what the host device and plain Rust give.
+//! Random kernels must give, on every device, what plain Rust gives, with the passes on and off.
 //!
 //! A seed makes a program for a small register machine. Running the machine's interpreter while a
 //! kernel is traced turns that program into a kernel. `COMPAT_TEST_SEEDS=N` runs N programs.
 
+use compat::kernel::rewrite::skip_optimisations;
 use compat::prelude::*;
 use compat::{Aspect, Queue, Result, f16};
 use fastrand::Rng;
@@ -17,10 +18,14 @@ const GROUP: usize = 64;
 const GROUPS: usize = 3;
 const ROUNDS: u32 = 2;
 
-pub fn register(suite: &mut Suite) {
+/// How many programs to run.
+pub fn seeds() -> u64 {
     let seeds = std::env::var("COMPAT_TEST_SEEDS").ok().filter(|text| !text.is_empty());
-    let seeds =
-        seeds.map_or(QUICK_SEEDS, |text| text.parse().expect("COMPAT_TEST_SEEDS is a count"));
+    seeds.map_or(QUICK_SEEDS, |text| text.parse().expect("COMPAT_TEST_SEEDS is a count"))
+}
+
+pub fn register(suite: &mut Suite) {
+    let seeds = seeds();
     for shard in 0..SHARDS.min(seeds) {
         let case = move |queue: &Queue| {
             (shard..seeds).step_by(SHARDS as usize).try_for_each(|seed| agrees(queue, seed))
@@ -222,7 +227,15 @@ twins! {
 }
 
 #[kernel]
-fn random_kernel(seed: Const<(u64, bool)>, rounds: Val<u32>, x: &mut Global<[u32; REGISTERS]>) {
+fn random_kernel(
+    seed: Const<(u64, bool)>,
+    optimises: Const<bool>,
+    rounds: Val<u32>,
+    x: &mut Global<[u32; REGISTERS]>,
+) {
+    if !*optimises {
+        skip_optimisations();
+    }
     let phases = program(seed.0.0, seed.0.1);
     let (mut own, mut seen) = (Private::<u32>::new(4), Shared::<u32>::new(GROUP));
     let mut r = *x[global_id()];
@@ -251,12 +264,24 @@ fn agrees(queue: &Queue, seed: u64) -> Result<()> {
     let mut random = Rng::with_seed(!seed);
     let mut expected: Vec<[u32; REGISTERS]> =
         (0..GROUPS * GROUP).map(|_| std::array::from_fn(|_| random.u32(..))).collect();
-    let mut x = queue.upload(&expected)?;
-    random_kernel(queue, NdRange::groups(GROUPS, GROUP), (seed, wide), ROUNDS, &mut x)?;
-    let phases = program(seed, wide);
+    let (inputs, phases) = (expected.clone(), program(seed, wide));
     expected.chunks_mut(GROUP).for_each(|group| run_plainly(&phases, group));
-    for (item, (found, expected)) in x.to_vec()?.iter().zip(&expected).enumerate() {
-        assert_eq!(found, expected, "work-item {item} of seed {seed}: {phases:?}");
+    for optimises in [true, false] {
+        let mut x = queue.upload(&inputs)?;
+        random_kernel(
+            queue,
+            NdRange::groups(GROUPS, GROUP),
+            (seed, wide),
+            optimises,
+            ROUNDS,
+            &mut x,
+        )?;
+        for (item, (found, expected)) in x.to_vec()?.iter().zip(&expected).enumerate() {
+            assert_eq!(
+                found, expected,
+                "work-item {item} of seed {seed}, optimised: {optimises}: {phases:?}"
+            );
+        }
     }
     Ok(())
 }

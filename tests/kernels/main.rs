@@ -13,6 +13,7 @@ mod differential;
 mod faults;
 mod floats;
 mod idioms;
+mod indices;
 mod integers;
 mod memory;
 mod passes;
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
     idioms::register(&mut suite);
     debugging::register(&mut suite);
     passes::register(&mut suite);
+    indices::register(&mut suite);
     differential::register(&mut suite);
     suite.run()
 }

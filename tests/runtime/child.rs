@@ -6,7 +6,7 @@ use std::{env, fs};
 use compat::Device;
 
 /// Names what a child does in place of the tests.
-const ROLE: &str = "RUNTIME_TEST_ROLE";
+pub const ROLE: &str = "RUNTIME_TEST_ROLE";
 
 pub fn role() -> Option<String> {
     env::var(ROLE).ok()

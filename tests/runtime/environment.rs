@@ -290,9 +290,11 @@ fn dump(queue: &Queue) -> Result<()> {
         |value| child(&role, &[("COMPAT_DEVICE_SELECTOR", &selector), ("COMPAT_DUMP_DIR", value)]);
     assert_eq!(run(text(&set)), "11");
     let dumped = files_in(&set);
-    assert!(matches!(&dumped[..], [file] if text(file).contains("edited-")), "{dumped:?}");
+    let is_ir = |file: &Path| text(file).ends_with(".ir");
+    assert!(dumped.iter().all(|file| text(file).contains("edited-")), "{dumped:?}");
+    assert_eq!((dumped.len(), dumped.iter().filter(|file| is_ir(file)).count()), (2, 1));
     assert!(!configured.exists() && !root.path().join("cache").exists());
-    assert_eq!((run("").as_str(), files_in(&configured).len()), ("11", 1));
+    assert_eq!((run("").as_str(), files_in(&configured).len()), ("11", 2));
     assert_error_with(&run(text(&dumped[0])), &["COMPAT_DUMP_DIR", "cannot write"]);
     Ok(())
 }

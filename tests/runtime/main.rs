@@ -14,6 +14,7 @@ mod host_access;
 mod interop;
 mod kernels;
 mod ordering;
+mod printing;
 mod process;
 mod programs;
 mod queues;
@@ -22,7 +23,10 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     if let Some(role) = child::role() {
-        match process::play(&role).unwrap_or_else(|| environment::play(&role)) {
+        match process::play(&role)
+            .or_else(|| printing::play(&role))
+            .unwrap_or_else(|| environment::play(&role))
+        {
             Ok(text) => print!("{text}"),
             Err(error) => print!("error: {error}"),
         }
@@ -38,6 +42,7 @@ fn main() -> ExitCode {
     host_access::register(&mut suite);
     interop::register(&mut suite);
     ordering::register(&mut suite);
+    printing::register(&mut suite);
     process::register(&mut suite);
     programs::register(&mut suite);
     queues::register(&mut suite);

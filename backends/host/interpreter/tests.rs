@@ -99,8 +99,8 @@ impl Generator {
         let (known, mut body) = (self.values.len(), Block::new());
         let count = self.define(&mut body, U32, Op::Read(counter));
         let condition = self.define(&mut body, Bool, Op::Compare(Compare::Le, limit, count));
-        let (then, site) = (vec![Statement::Break], Location::caller());
-        body.push(Statement::If { condition, then, otherwise: vec![], site });
+        let then = vec![Statement::Break];
+        body.push(Statement::If { condition, then, otherwise: vec![] });
         let next = self.define(&mut body, U32, Op::Binary(Binary::Add, count, one));
         body.push(Statement::Assign(counter, next));
         body.extend(self.block(depth - 1, true));
@@ -135,12 +135,7 @@ impl Generator {
                         4..=6 if in_loop => then.push(Statement::Continue),
                         _ => {}
                     }
-                    block.push(Statement::If {
-                        condition,
-                        then,
-                        otherwise,
-                        site: Location::caller(),
-                    });
+                    block.push(Statement::If { condition, then, otherwise });
                 }
                 (6, _) if depth > 0 => self.repeat(&mut block, depth),
                 (7..=9, _) => self.observe(&mut block),

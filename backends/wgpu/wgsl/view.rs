@@ -117,7 +117,7 @@ fn accesses(kernel: &ir::Kernel) -> FxHashMap<Memory, Vec<Access>> {
             Statement::Matrix(_) => (1, Kind::Fragment),
             _ => return,
         };
-        for Address { memory, ty, .. } in statement.addresses() {
+        for &Address { memory, ty, .. } in statement.addresses() {
             let access = Access { ty, bytes: count * ty.size_bytes(), kind };
             let known = found.entry(memory).or_default();
             if !known.contains(&access) {

@@ -263,8 +263,8 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
                 commit_copies();
                 wait_for_copies(pending);
                 barrier();
-                (filling, ahead) = (reading, ahead + stage_depth);
-                reading = select(reading == stages - 1, 0, reading + 1);
+                (filling, ahead) = (reading, (ahead + stage_depth).small());
+                reading = select::<usize>(reading == stages - 1, 0, reading + 1).small();
             }
             a.load(at_a, reading, next);
             b.load(at_b, reading, next);

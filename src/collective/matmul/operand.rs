@@ -168,7 +168,8 @@ impl<'a, T: MatmulScalar> Operand<'a, T> {
 #[kernel]
 fn pad<T: MatmulScalar>(from: &GlobalMatrix<T>, to: &mut GlobalMatrix<T>) {
     let [vector, row, member] = global_ids();
-    let (from, mut to, col) = (from.member(member), to.member(member), vector * vector_len::<T>());
+    let (from, mut to, col) =
+        (from.member(member), to.member(member), (vector * vector_len::<T>()).small());
     if row < to.rows() && col < to.cols() {
         let element = |at: usize| from.load_or_zero(row, col + at, col + at < from.cols());
         let (values, position): (Vec<_>, _) =

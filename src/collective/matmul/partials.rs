@@ -34,7 +34,7 @@ pub(super) fn range<S: Number, O: Number>(
     result: &GlobalMatrix<O>,
 ) -> ([Val<usize>; 2], usize) {
     let per_group = GROUP_SIZE / partials.map_or(1, |partials| *partials.slices);
-    ([(result.rows() * result.cols()).div_ceil(per_group), result.batch()], GROUP_SIZE)
+    ([(result.rows() * result.cols()).small().div_ceil(per_group), result.batch()], GROUP_SIZE)
 }
 
 /// # Safety
@@ -46,7 +46,7 @@ pub(super) unsafe fn sum<S: Number, O: Number>(
     writer: &mut Writer<'_, S, O>,
 ) {
     let (slices, cols) = (*partials.slices, writer.matrix.cols());
-    let (per_group, entries) = (GROUP_SIZE / slices, writer.matrix.rows() * cols);
+    let (per_group, entries) = (GROUP_SIZE / slices, (writer.matrix.rows() * cols).small());
     let [group, member] = group_ids();
     let (slice, entry) = if slices == 1 {
         (Val::zero(), group * per_group + local_id())

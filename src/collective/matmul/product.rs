@@ -131,15 +131,15 @@ impl Work {
         let (sizes, tiling) = (&tiled.sizes, *tiled.tiling);
         let [rows, cols] = *sizes.tiles;
         let (band, within) = (tile / (cols * BAND_ROWS), tile % (cols * BAND_ROWS));
-        let height = (rows - band * BAND_ROWS).min(BAND_ROWS);
+        let height = (rows - band * BAND_ROWS).small().min(BAND_ROWS);
         let (row, col) = (band * BAND_ROWS + within % height, within / height);
-        let first_depth = member % sizes.splits * sizes.split_depth;
+        let first_depth = (member % sizes.splits * sizes.split_depth).small();
         Self {
-            origin: [row * tiling.tile[0], col * tiling.tile[1]],
+            origin: [row * tiling.tile[0], col * tiling.tile[1]].map(Val::small),
             output_member: member,
             operand_member: member / sizes.splits,
             first_depth,
-            depth: (sizes.depth - first_depth).min(sizes.split_depth),
+            depth: (sizes.depth - first_depth).small().min(sizes.split_depth),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use super::{MatmulScalar, VECTOR_BYTES, fragments, registers, tile_product, warp_groups};
 use crate::kernel::bulk::LINE_BYTES;
-use crate::kernel::rewrite::Leaf;
 use crate::kernel::{Scalar, footprint};
 use crate::{Aspect, Device, DeviceInfo, MatrixInput, MatrixShape, ScalarType};
 
@@ -50,20 +49,13 @@ pub(super) struct Arithmetic {
     pub complex: bool,
 }
 
-fn scalar_type<T: Scalar>() -> ScalarType {
-    match T::LEAF {
-        Leaf::Fixed(ty) => ty,
-        Leaf::Index => ScalarType::U64,
-    }
-}
-
 impl Arithmetic {
     pub fn of<T: MatmulScalar>(tf32: bool) -> Self {
-        let input = match scalar_type::<T::Part>() {
+        let input = match <T::Part>::LEAF.ty() {
             ScalarType::F32 if tf32 => MatrixInput::Tf32,
             exact => MatrixInput::Exact(exact),
         };
-        Self { input, sum: scalar_type::<T::SumPart>(), complex: T::CONJUGATES }
+        Self { input, sum: <T::SumPart>::LEAF.ty(), complex: T::CONJUGATES }
     }
 
     fn parts(self) -> usize {

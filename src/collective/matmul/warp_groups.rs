@@ -52,7 +52,7 @@ impl Cursor {
     #[device]
     fn advance(&mut self, stages: usize) {
         let wraps = self.stage == stages - 1;
-        self.stage = select(wraps, 0, self.stage + 1);
+        self.stage = select::<usize>(wraps, 0, self.stage + 1).small();
         self.parity ^= wraps as usize;
     }
 }
@@ -122,7 +122,7 @@ impl<T: MatmulScalar> Ring<T> {
 
 /// Tile `number` of the whole batch. This engine's depth is never split.
 fn work_of<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, number: Val<usize>) -> Work {
-    let per_member = tiled.sizes.tiles[0] * tiled.sizes.tiles[1];
+    let per_member = (tiled.sizes.tiles[0] * tiled.sizes.tiles[1]).small();
     let work = Work::new(tiled, number % per_member, number / per_member);
     Work { operand_member: work.output_member, ..work }
 }
@@ -284,7 +284,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     }
     barrier();
 
-    let tiles = tiled.sizes.tiles[0] * tiled.sizes.tiles[1] * writer.matrix.batch();
+    let tiles = (tiled.sizes.tiles[0] * tiled.sizes.tiles[1] * writer.matrix.batch()).small();
     if sub_group::id() < SUB_GROUPS {
         if consumers > 1 {
             bulk::emit(BulkOp::SetRegisters { count: PRODUCER_REGISTERS, grow: false });

@@ -1,6 +1,6 @@
 //! Matrix views as kernel arguments.
 
-use super::{Global, Index, Place, in_bounds};
+use super::{Global, Index, Place};
 use crate::ir::Memory;
 use crate::kernel::argument::{Binder, trace_elements};
 use crate::kernel::state::Snapshot;
@@ -121,7 +121,7 @@ impl<T: Value> GlobalMatrix<T> {
     #[track_caller]
     pub(crate) fn place(&self, row: Val<usize>, col: Val<usize>, wanted: Val<bool>) -> Place<'_> {
         let axes = [(row, self.rows()), (col, self.cols()), (Val::zero(), self.batch)];
-        let [has_row, has_col, has_member] = axes.map(|(index, len)| in_bounds(index, len));
+        let [has_row, has_col, has_member] = axes.map(|(index, len)| index.below(len));
         let bounds = axes.map(|(index, len)| Bound::new(index, 1, len));
         self.storage.place_within(
             self.position(row, col),

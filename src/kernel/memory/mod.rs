@@ -7,6 +7,8 @@ mod vector;
 
 use std::marker::PhantomData;
 
+use elsa::sync::FrozenVec;
+
 pub use atomic::Atomic;
 pub use matrix::GlobalMatrix;
 pub(crate) use place::{Place, Storage, leaves};
@@ -30,6 +32,8 @@ pub struct Array<T: Value, Space> {
     /// Where it starts in its storage, in elements.
     pub(crate) offset: Val<usize>,
     len: Val<usize>,
+    /// The elements to which its iterators have given references.
+    pub(super) lent: FrozenVec<Box<Val<T>>>,
     marker: PhantomData<fn() -> (T, Space)>,
 }
 
@@ -71,10 +75,6 @@ mod sealed {
     impl IndexType for i32 {}
 }
 
-fn in_bounds(index: Val<usize>, limit: Val<usize>) -> Val<bool> {
-    Val::of(with(|tracer| tracer.in_bounds(index.id(), limit.id())))
-}
-
 impl Bound {
     /// An access to `count` elements from `index` on, of `len`.
     pub fn new(index: Val<usize>, count: usize, len: Val<usize>) -> Self {
@@ -84,13 +84,29 @@ impl Bound {
 
 impl<T: Value, S> Array<T, S> {
     pub(crate) fn over(storage: Storage, offset: Val<usize>, len: Val<usize>) -> Self {
-        Self { storage, offset, len, marker: PhantomData }
+        Self { storage, offset, len, lent: FrozenVec::new(), marker: PhantomData }
     }
 
     /// The number of elements.
-    #[allow(clippy::len_without_is_empty, reason = "the answer would not be a `bool`")]
     pub fn len(&self) -> Val<usize> {
         self.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> Val<bool> {
+        self.len.below(1usize)
+    }
+
+    /// Exchanges two elements.
+    #[track_caller]
+    pub fn swap(&mut self, a: impl Index, b: impl Index) {
+        let mut places =
+            [self.place(a.index(), 1, true.into()), self.place(b.index(), 1, true.into())];
+        let both = Val::<bool>::of(places[0].guard) & Val::of(places[1].guard);
+        places.iter_mut().for_each(|place| place.guard = both.id());
+        let [first, second] = places.map(|place| place.load_one::<T>());
+        places[0].store_all(&[second]);
+        places[1].store_all(&[first]);
     }
 
     /// The element at `index` where `condition` holds, and zero elsewhere, with no branch.
@@ -114,12 +130,7 @@ impl<T: Value, S> Array<T, S> {
     #[track_caller]
     pub(crate) fn place(&self, index: Val<usize>, count: usize, wanted: Val<bool>) -> Place<'_> {
         let starts = if count > 1 { self.len.saturating_sub(count - 1) } else { self.len };
-        self.place_within(
-            index,
-            wanted,
-            in_bounds(index, starts),
-            &[Bound::new(index, count, self.len)],
-        )
+        self.place_within(index, wanted, index.below(starts), &[Bound::new(index, count, self.len)])
     }
 
     /// As [`Self::place`], with the caller's own test of the bounds.
@@ -131,25 +142,26 @@ impl<T: Value, S> Array<T, S> {
         inside: Val<bool>,
         bounds: &[Bound],
     ) -> Place<'_> {
-        let (allowed, checked) = (!wanted | inside, wanted & inside);
-        let element = (self.offset + index).id();
-        here(|tracer| {
-            let guard = if tracer.checks_bounds() {
-                tracer.require_within(allowed.id(), bounds);
-                checked
-            } else {
-                wanted
-            };
-            Place { storage: &self.storage, element, guard: guard.id(), site: tracer.site }
-        })
+        let (element, mut guard) = (self.offset.wrapping_add(index).id(), wanted);
+        let (is_checked, site) = here(|tracer| (tracer.checks_bounds(), tracer.site));
+        if is_checked {
+            let is_allowed = !wanted | inside;
+            with(|tracer| tracer.require_within(is_allowed.id(), bounds));
+            guard &= inside;
+        }
+        Place { storage: &self.storage, element, guard: guard.id(), site }
+    }
+
+    /// An element that is known to be there.
+    pub(crate) fn unchecked(&self, index: Val<usize>) -> Place<'_> {
+        let (element, guard) = ((self.offset + index).id(), Val::from(true).id());
+        Place { storage: &self.storage, element, guard, site: with(|tracer| tracer.site) }
     }
 
     /// The address of an element's first primitive, unchecked.
     pub(crate) fn address(&self, index: Val<usize>) -> ir::Address {
-        let (element, guard) = ((self.offset + index).id(), Val::from(true).id());
-        with(|tracer| {
-            Place { storage: &self.storage, element, guard, site: tracer.site }.address(tracer, 0)
-        })
+        let place = self.unchecked(index);
+        with(|tracer| place.address(tracer, 0))
     }
 
     /// Declares the arrays for `len` elements, each by `declare`.

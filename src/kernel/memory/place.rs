@@ -102,18 +102,13 @@ impl Place<'_> {
             Memory::Buffer(_) => self.element,
             _ => tracer.cast(self.element, ScalarType::U32),
         };
-        let start = tracer.binary_with(Binary::Mul, element, stride as u64);
-        let offset = position / columns.len() * stride + offset;
-        let mut index = tracer.binary_with(Binary::Add, start, offset as u64);
-        let len = match memory {
-            Memory::Buffer(_) => None,
-            Memory::Shared(array) => Some(tracer.kernel.shared[array as usize].len),
-            Memory::Private(array) => Some(tracer.kernel.private[array as usize].len),
+        let index = match (stride, position / columns.len() * stride + offset) {
+            (1, 0) => element,
+            (_, offset) => {
+                let start = tracer.binary_with(Binary::Mul, element, stride as u64);
+                tracer.binary_with(Binary::Add, start, offset as u64)
+            }
         };
-        // Some compilers refuse a constant index past the end, even where its guard never holds.
-        if len.zip(tracer.constant(index)).is_some_and(|(len, index)| index >= len.into()) {
-            index = tracer.literal(ScalarType::U32, 0);
-        }
         Address { memory, ty, index: tracer.value(index), site: self.site }
     }
 
@@ -133,11 +128,7 @@ impl Place<'_> {
             let mut loaded = loaded.into_iter();
             let mut next = |leaf| {
                 let id = loaded.next().expect("each primitive has been loaded");
-                // A `usize` in memory can have any value, so only a wide trace can hold it.
-                if tracer.type_of(id).bits() > tracer.resolve(leaf).bits() {
-                    tracer.require_wide();
-                }
-                tracer.cast(id, tracer.resolve(leaf))
+                tracer.named(leaf, id)
             };
             (0..count).map(|_| Val::__assemble(&mut next)).collect()
         })
@@ -155,8 +146,7 @@ impl Place<'_> {
         for (chunk, ids) in ids.chunks(width).enumerate().filter(|(_, ids)| ids[0].is_some()) {
             let to = self.address(tracer, chunk * width);
             tracer.require_writable(to);
-            let stored: Vec<_> = ids.iter().flatten().map(|&id| tracer.cast(id, to.ty)).collect();
-            let values = stored.into_iter().map(|id| tracer.value(id)).collect();
+            let values = ids.iter().flatten().map(|&id| tracer.value(id)).collect();
             let guard = tracer.guard(self.guard);
             tracer.emit(Statement::Store { values, to, guard });
         }
@@ -164,19 +154,11 @@ impl Place<'_> {
 }
 
 impl Tracer {
-    /// Loads `width` primitives, unless an earlier load is sure to have given the same.
     fn load(&mut self, from: Address, width: usize, guard: Id) -> Vec<Id> {
-        let key = (from.memory, from.ty, from.index, width, guard);
-        if let Some(known) = self.known_loads.get(&key).filter(|known| self.is_visible(known[0])) {
-            return known.clone();
-        }
         let results: Vec<_> = (0..width).map(|_| self.fresh(from.ty)).collect();
-        let loaded: Vec<_> = results.iter().map(|&result| self.id(result)).collect();
+        let loaded = results.iter().map(|&result| self.id(result)).collect();
         let guard = self.guard(guard);
         self.emit(Statement::Load { results, from, guard });
-        if self.kernel.is_constant(from.memory) {
-            self.known_loads.insert(key, loaded.clone());
-        }
         loaded
     }
 

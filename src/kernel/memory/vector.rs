@@ -31,6 +31,7 @@ impl<T: Value, S> Array<T, S> {
             |()| Ended(array(place.load(N))),
             |()| Ended(array((0..N).map(|at| place.after(at).load_one()).collect())),
         )
+        .value()
     }
 
     /// Stores `N` consecutive elements, as [`Self::load_vector`] loads them.
@@ -42,7 +43,8 @@ impl<T: Value, S> Array<T, S> {
             (),
             |()| Ended(place.store_all(&values)),
             |()| Ended((0..N).for_each(|at| place.after(at).store_all(&values[at..=at]))),
-        );
+        )
+        .value();
     }
 
     /// `count` consecutive elements where `condition` holds, and zeros elsewhere, by vector loads.
@@ -124,7 +126,8 @@ impl<T: Value> Shared<T> {
                 (),
                 |()| Ended(target.store_all::<T>(&source.load(width))),
                 |()| Ended(target.store_all::<T>(&(0..width).map(part).collect::<Vec<_>>())),
-            );
+            )
+            .value();
         }
         let bytes = (count * size_of::<T>()).cast::<u32>();
         let allowed = Val::<bool>::of(source.guard) & Val::of(target.guard);

@@ -3,9 +3,8 @@
 //! The macro hands over the outer variables that a branch may change as `state`, and each branch as
 //! a `Fn + Sync` closure. So whatever else a branch tried to change would not compile.
 
-use super::{Ended, Lift, Snapshot, Unify};
-use crate::ir::Block;
-use crate::kernel::trace::{Id, Side, Tracer, here, with};
+use super::{Ended, Flow, Left, Lift, Snapshot, Unify};
+use crate::kernel::trace::{Construct, Side, attempt, here, with};
 use crate::kernel::{Const, State, Val};
 
 pub(crate) const CHANGED_SHAPE: &str = "run-time control flow changes a length, a constant, or \
@@ -18,13 +17,13 @@ pub(crate) const CHANGED_SHAPE: &str = "run-time control flow changes a length, 
 pub trait Condition<S, R, F> {
     type Output;
 
-    fn choose(self, state: S, branch: impl Fn(bool, &mut S) -> R) -> Self::Output;
+    fn choose(self, state: S, branch: impl Fn(bool, &mut S) -> Flow<R>) -> Flow<Self::Output>;
 }
 
 impl<S, R, F> Condition<S, R, F> for bool {
     type Output = R;
 
-    fn choose(self, mut state: S, branch: impl Fn(bool, &mut S) -> R) -> R {
+    fn choose(self, mut state: S, branch: impl Fn(bool, &mut S) -> Flow<R>) -> Flow<R> {
         branch(self, &mut state)
     }
 }
@@ -32,7 +31,7 @@ impl<S, R, F> Condition<S, R, F> for bool {
 impl<S, R, F> Condition<S, R, F> for Const<bool> {
     type Output = R;
 
-    fn choose(self, mut state: S, branch: impl Fn(bool, &mut S) -> R) -> R {
+    fn choose(self, mut state: S, branch: impl Fn(bool, &mut S) -> Flow<R>) -> Flow<R> {
         branch(self.0, &mut state)
     }
 }
@@ -41,71 +40,99 @@ impl<S: State, R: Lift, F: Sync> Condition<S, R, F> for Val<bool> {
     type Output = R::Lifted;
 
     #[track_caller]
-    fn choose(self, mut state: S, branch: impl Fn(bool, &mut S) -> R) -> R::Lifted {
-        if let Some(bits) = here(|tracer| tracer.constant(self.id())) {
-            return branch(bits != 0, &mut state).lift();
-        }
-        let before = Snapshot::of(&state);
-        let trace = |taken: bool, state: &mut S| {
-            with(|tracer| tracer.open_side(self.id(), taken));
-            let result = branch(taken, state).lift();
-            let arm = Arm::close(&before, state, &result);
-            (arm, result)
-        };
-        let (then, _) = trace(true, &mut state);
-        let (otherwise, mut result) = trace(false, &mut state);
-        let mut merged = here(|tracer| merge(tracer, self.id(), then, otherwise)).into_iter();
-        state.restore(&mut merged);
-        result.restore(&mut merged);
-        result
+    fn choose(self, mut state: S, branch: impl Fn(bool, &mut S) -> Flow<R>) -> Flow<R::Lifted> {
+        trace_both(self, &mut state, &|taken, state| branch(taken, state).map(R::lift))
     }
 }
 
 #[track_caller]
-pub fn branch<C, S, A, B, F, G>(condition: C, state: S, then: F, otherwise: G) -> C::Output
+pub fn branch<C, S, A, B, F, G>(condition: C, state: S, then: F, otherwise: G) -> Flow<C::Output>
 where
-    F: Fn(&mut S) -> Ended<A>,
-    G: Fn(&mut S) -> Ended<B>,
+    F: Fn(&mut S) -> Flow<A>,
+    G: Fn(&mut S) -> Flow<B>,
     A: Unify<B>,
     C: Condition<S, A::Both, (F, G)>,
 {
-    condition.choose(
-        state,
-        |taken, state| {
-            if taken { then(state).0.left() } else { A::right(otherwise(state).0) }
-        },
-    )
+    condition.choose(state, |taken, state| match taken {
+        true => then(state).map(A::left),
+        false => otherwise(state).map(A::right),
+    })
 }
 
-/// A traced branch, with the state and the result at its end.
-struct Arm {
-    block: Block,
-    end: Snapshot,
-    kept_shape: bool,
+/// A [`branch`] of which one side never ends, and so has no type of its own.
+#[track_caller]
+pub fn one_sided_branch<C, S, A, F, G>(
+    condition: C,
+    state: S,
+    then: F,
+    otherwise: G,
+) -> Flow<C::Output>
+where
+    F: Fn(&mut S) -> Flow<A>,
+    G: Fn(&mut S) -> Flow<A>,
+    C: Condition<S, A, (F, G)>,
+{
+    condition.choose(state, |taken, state| if taken { then(state) } else { otherwise(state) })
 }
 
-impl Arm {
-    /// Ends a branch, and winds the state back to what it was before.
-    fn close(before: &Snapshot, state: &mut dyn State, result: &dyn State) -> Self {
-        let mut end = Snapshot::of(state);
-        let kept_shape = end.has_shape_of(before);
+/// Records a run-time `if`.
+#[track_caller]
+pub(super) fn trace_both<S: State, R: State>(
+    condition: Val<bool>,
+    state: &mut S,
+    branch: &dyn Fn(bool, &mut S) -> Flow<R>,
+) -> Flow<R> {
+    if let Some(bits) = here(|tracer| tracer.constant(condition.id())) {
+        return branch(bits != 0, state);
+    }
+    let (before, mut result) = (Snapshot::of(state), None);
+    let sides = [true, false].map(|taken| {
+        with(|tracer| tracer.open(Construct::Branch));
+        let flow = attempt(|| branch(taken, state));
+        let ended = if let Some(Ended(value)) = flow { Some(&*result.insert(value)) } else { None };
+        close_side(&before, state, ended.map(|value| value as _))
+    });
+    let merged = here(|tracer| {
+        let [(then, first), (otherwise, second)] = sides;
+        if first.zip(second).is_some_and(|(a, b)| !a.has_shape_of(&b)) {
+            tracer.refuse(CHANGED_SHAPE);
+        }
+        if tracer.has_failed() {
+            Some(Vec::new())
+        } else {
+            tracer.join(condition.id(), [then, otherwise])
+        }
+    });
+    let Some((merged, mut result)) = merged.zip(result) else { return Left };
+    let mut merged = merged.into_iter();
+    state.restore(&mut merged);
+    result.restore(&mut merged);
+    Ended(result)
+}
+
+/// Ends a branch, and winds the state back to what it was before. It gives the state and the result at
+/// its end, if it has one.
+fn close_side(
+    before: &Snapshot,
+    state: &mut dyn State,
+    result: Option<&dyn State>,
+) -> (Side, Option<Snapshot>) {
+    let mut end = Snapshot::of(state);
+    let kept_shape = end.has_shape_of(before);
+    let end = result.map(|result| {
         result.save(&mut end);
-        state.restore(&mut before.ids.iter().copied());
-        let block = with(|tracer| {
-            end.ids.iter().for_each(|&id| _ = tracer.value(id));
+        end
+    });
+    state.restore(&mut before.ids.iter().copied());
+    let (ids, block) = (
+        end.as_ref().map(|end| end.ids.clone()),
+        with(|tracer| {
+            if !kept_shape {
+                tracer.refuse(CHANGED_SHAPE);
+            }
+            end.iter().flat_map(|end| &end.ids).for_each(|&id| _ = tracer.value(id));
             tracer.close()
-        });
-        Self { block, end, kept_shape }
-    }
-}
-
-/// Emits the `if`, and gives each primitive of the state and the result after it.
-fn merge(tracer: &mut Tracer, condition: Id, then: Arm, otherwise: Arm) -> Vec<Id> {
-    if !(then.kept_shape && otherwise.kept_shape && then.end.has_shape_of(&otherwise.end)) {
-        tracer.refuse(CHANGED_SHAPE);
-    }
-    if tracer.has_failed() {
-        return Vec::new();
-    }
-    tracer.join(condition, [then, otherwise].map(|arm| Side { block: arm.block, ids: arm.end.ids }))
+        }),
+    );
+    (Side { block, ids }, end)
 }

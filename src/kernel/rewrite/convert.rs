@@ -1,11 +1,14 @@
-//! Lets plain and run-time values meet in assignments, comparisons, casts and `let mut`.
+//! Lets plain and run-time values meet in assignments, branches, casts and `let mut`.
 
 use crate::Complex;
-use crate::ir::Compare;
 use crate::kernel::{Scalar, State, Val, Value};
 
 /// The right side of an assignment, as the type of the left.
-#[diagnostic::on_unimplemented(message = "cannot assign a `{Self}` to a `{To}`")]
+#[diagnostic::on_unimplemented(
+    message = "cannot assign a `{Self}` to a `{To}`",
+    note = "for a generic `Val<T>`, write a literal as `T::lit(2.0)`",
+    note = "what holds run-time values must be a `Val` itself: `Val<f32>` rather than `f32`"
+)]
 pub trait Coerce<To> {
     fn coerce(self) -> To;
 }
@@ -18,6 +21,24 @@ impl<T> Coerce<T> for T {
 
 impl<T: Value> Coerce<Val<T>> for T {
     fn coerce(self) -> Val<T> {
+        self.into()
+    }
+}
+
+impl<T: Value, const N: usize> Coerce<Val<[T; N]>> for [Val<T>; N] {
+    fn coerce(self) -> Val<[T; N]> {
+        self.into()
+    }
+}
+
+impl<T: Value, const N: usize> Coerce<[Val<T>; N]> for [T; N] {
+    fn coerce(self) -> [Val<T>; N] {
+        self.map(Val::from)
+    }
+}
+
+impl<T: Value> Coerce<Val<Complex<T>>> for Complex<Val<T>> {
+    fn coerce(self) -> Val<Complex<T>> {
         self.into()
     }
 }
@@ -94,6 +115,14 @@ impl<T: Value> Lift for Complex<T> {
     }
 }
 
+impl<T: Value> Lift for Complex<Val<T>> {
+    type Lifted = Val<Complex<T>>;
+
+    fn lift(self) -> Self::Lifted {
+        self.into()
+    }
+}
+
 impl<T: Value> Lift for Val<T> {
     type Lifted = Self;
 
@@ -110,6 +139,27 @@ impl<L: Lift, const N: usize> Lift for [L; N] {
     }
 }
 
+/// What a `let` with no value holds until a branch sets it.
+#[diagnostic::on_unimplemented(
+    message = "an `if` or a loop cannot be the first to set a `{Self}`",
+    note = "give the variable a first value, or write `let x = if ..`"
+)]
+pub trait Blank {
+    fn blank() -> Self;
+}
+
+impl<T: Value> Blank for Val<T> {
+    fn blank() -> Self {
+        Self::zero()
+    }
+}
+
+impl<B: Blank, const N: usize> Blank for [B; N] {
+    fn blank() -> Self {
+        std::array::from_fn(|_| B::blank())
+    }
+}
+
 macro_rules! tuples {
     ($(($($item:ident $index:tt),*))*) => {$(
         #[allow(clippy::unused_unit)]
@@ -118,6 +168,13 @@ macro_rules! tuples {
 
             fn lift(self) -> Self::Lifted {
                 ($(self.$index.lift(),)*)
+            }
+        }
+
+        #[allow(clippy::unused_unit)]
+        impl<$($item: Blank),*> Blank for ($($item,)*) {
+            fn blank() -> Self {
+                ($($item::blank(),)*)
             }
         }
     )*};
@@ -157,90 +214,11 @@ impl Keeping {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "cannot compare a `{Self}` with a `{B}`")]
-pub trait Equate<B: ?Sized> {
-    type Answer;
-
-    fn eq(&self, other: &B) -> Self::Answer;
-    fn ne(&self, other: &B) -> Self::Answer;
-}
-
-#[diagnostic::on_unimplemented(message = "cannot order a `{Self}` and a `{B}`")]
-pub trait Rank<B: ?Sized> {
-    type Answer;
-
-    fn lt(&self, other: &B) -> Self::Answer;
-    fn le(&self, other: &B) -> Self::Answer;
-    fn gt(&self, other: &B) -> Self::Answer;
-    fn ge(&self, other: &B) -> Self::Answer;
-}
-
-macro_rules! plain_comparisons {
-    ($name:ident by $std:ident: $($method:ident),*) => {
-        impl<T: $std + ?Sized> $name<T> for T {
-            type Answer = bool;
-
-            $(fn $method(&self, other: &T) -> bool {
-                $std::$method(self, other)
-            })*
-        }
-    };
-}
-
-plain_comparisons!(Equate by PartialEq: eq, ne);
-plain_comparisons!(Rank by PartialOrd: lt, le, gt, ge);
-
-/// Whether any primitive of `a` differs from that of `b`.
-fn differ<T: Value>(a: Val<T>, b: Val<T>) -> Val<bool> {
-    let pairs = a.ids().into_iter().zip(b.ids());
-    let each = pairs.map(|(a, b)| super::with(|tracer| tracer.compare(Compare::Ne, a, b)));
-    each.fold(false.into(), |any: Val<bool>, id| any | Val::of(id))
-}
-
-macro_rules! run_time_comparisons {
-    ($($left:ty, $right:ty;)*) => {$(
-        impl<T: Value> Equate<$right> for $left {
-            type Answer = Val<bool>;
-
-            fn eq(&self, other: &$right) -> Val<bool> {
-                !Equate::ne(self, other)
-            }
-
-            fn ne(&self, other: &$right) -> Val<bool> {
-                differ::<T>((*self).into(), (*other).into())
-            }
-        }
-
-        impl<T: Scalar> Rank<$right> for $left {
-            type Answer = Val<bool>;
-
-            fn lt(&self, other: &$right) -> Val<bool> {
-                Val::<T>::from(*self).compare(Compare::Lt, (*other).into())
-            }
-
-            fn le(&self, other: &$right) -> Val<bool> {
-                Val::<T>::from(*self).compare(Compare::Le, (*other).into())
-            }
-
-            fn gt(&self, other: &$right) -> Val<bool> {
-                Val::<T>::from(*other).compare(Compare::Lt, (*self).into())
-            }
-
-            fn ge(&self, other: &$right) -> Val<bool> {
-                Val::<T>::from(*other).compare(Compare::Le, (*self).into())
-            }
-        }
-    )*};
-}
-
-run_time_comparisons! {
-    Val<T>, Val<T>;
-    Val<T>, T;
-    T, Val<T>;
-}
-
 /// The left side of `as`.
-#[diagnostic::on_unimplemented(message = "`as` in a kernel converts primitives, not a `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "`as` in a kernel converts primitives, not a `{Self}`",
+    note = "cast a compile-time enum or `char` in a plain function, which the kernel can call"
+)]
 pub trait Cast {
     type To<U: Scalar>;
 
@@ -258,12 +236,10 @@ impl<T: Scalar> Cast for Val<T> {
 impl<T: Scalar> Cast for T {
     type To<U: Scalar> = U;
 
-    /// The tracer folds the conversion, in the host's own width of `usize`.
     fn cast<U: Scalar>(self) -> U {
-        let [from, to] = [super::super::memory::leaves::<T>(), super::super::memory::leaves::<U>()];
         U::from_raw(super::with(|tracer| {
-            let plain = tracer.literal(from[0].ty, self.raw());
-            let converted = tracer.cast(plain, to[0].ty);
+            let plain = tracer.literal(T::LEAF.ty(), self.raw());
+            let converted = tracer.cast(plain, U::LEAF.ty());
             tracer.constant(converted).expect("a cast of a constant is a constant")
         }))
     }

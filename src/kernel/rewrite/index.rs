@@ -3,10 +3,10 @@
 use std::ops::{Deref, DerefMut};
 use std::slice::SliceIndex;
 
-use crate::ir::Compare;
+use crate::ir::Binary;
 use crate::kernel::memory::Place;
-use crate::kernel::trace::{Bound, here, with};
-use crate::kernel::{Array, GlobalMatrix, Index, Integer, Val, Value, select};
+use crate::kernel::trace::with;
+use crate::kernel::{Array, GlobalMatrix, Index, Val, Value};
 
 #[diagnostic::on_unimplemented(message = "a `{Self}` cannot be indexed by a `{I}`")]
 pub trait At<I> {
@@ -27,39 +27,32 @@ pub trait AtMut<I> {
 }
 
 /// An element that has been read.
-pub struct Loaded<T: Value>(Val<T>);
+pub struct Loaded<S>(pub(super) S);
 
-impl<T: Value> Deref for Loaded<T> {
-    type Target = Val<T>;
+impl<S> Deref for Loaded<S> {
+    type Target = S;
 
-    fn deref(&self) -> &Val<T> {
+    fn deref(&self) -> &S {
         &self.0
     }
 }
 
-enum Home<'a, T: Value> {
-    Memory(Place<'a>),
-    /// Each item of a Rust array, and whether it is the one.
-    Items(&'a mut [Val<T>], Vec<Val<bool>>),
-}
-
-/// A mutably borrowed element. The primitives that have changed are stored when the borrow ends,
-/// and a load that nothing used is pruned.
+/// A mutably borrowed element. When the borrow ends, each work-item stores the primitives that it has
+/// written. A load that nothing used is pruned.
 pub struct Borrowed<'a, T: Value> {
-    home: Home<'a, T>,
+    place: Place<'a>,
     loaded: Val<T>,
     now: Val<T>,
 }
 
 impl<'a, T: Value> Borrowed<'a, T> {
-    fn new(home: Home<'a, T>, loaded: Val<T>) -> Self {
-        with(|tracer| tracer.borrowed_elements += 1);
-        Self { home, loaded, now: loaded }
-    }
-
-    fn of(place: Place<'a>) -> Self {
-        let loaded = place.load_one();
-        Self::new(Home::Memory(place), loaded)
+    pub(crate) fn of(place: Place<'a>) -> Self {
+        let loaded: Val<T> = place.load_one();
+        with(|tracer| {
+            tracer.borrowed_elements += 1;
+            loaded.ids().into_iter().for_each(|id| tracer.begin_borrow(id));
+        });
+        Self { place, loaded, now: loaded }
     }
 }
 
@@ -79,30 +72,37 @@ impl<T: Value> DerefMut for Borrowed<'_, T> {
 
 impl<T: Value> Drop for Borrowed<'_, T> {
     fn drop(&mut self) {
-        with(|tracer| tracer.borrowed_elements -= 1);
-        match &mut self.home {
-            Home::Memory(place) => {
-                let pairs = self.loaded.ids().into_iter().zip(self.now.ids());
-                let changed: Vec<_> = pairs.map(|(old, new)| (old != new).then_some(new)).collect();
-                with(|tracer| place.store(tracer, &changed));
-            }
-            Home::Items(items, chosen) => {
-                for (item, chosen) in items.iter_mut().zip(chosen) {
-                    *item = select(*chosen, self.now, *item);
+        with(|tracer| {
+            tracer.borrowed_elements -= 1;
+            let pairs = self.now.ids().into_iter().zip(self.loaded.ids());
+            let borrows: Vec<_> =
+                pairs.map(|(now, loaded)| tracer.borrow_of(now, loaded)).collect();
+            let mut certain = vec![None; borrows.len()];
+            for (position, borrow) in borrows.iter().enumerate() {
+                match tracer.constant(borrow.is_written) {
+                    Some(0) => {}
+                    Some(_) => certain[position] = Some(borrow.written),
+                    None => {
+                        let guard = tracer.binary(Binary::And, self.place.guard, borrow.is_written);
+                        let mut only = vec![None; position];
+                        only.extend([Some(borrow.written), None]);
+                        Place { guard, ..self.place }.store(tracer, &only);
+                    }
                 }
             }
-        }
+            self.place.store(tracer, &certain);
+        });
     }
 }
 
 impl<T: Value, S, I: Index> At<I> for Array<T, S> {
     type Element<'a>
-        = Loaded<T>
+        = Loaded<Val<T>>
     where
         Self: 'a;
 
     #[track_caller]
-    fn __at(&self, index: I) -> Loaded<T> {
+    fn __at(&self, index: I) -> Loaded<Val<T>> {
         Loaded(self.place(index.index(), 1, true.into()).load_one())
     }
 }
@@ -120,10 +120,10 @@ impl<T: Value, S, I: Index> AtMut<I> for Array<T, S> {
 }
 
 impl<T: Value, R: Index, C: Index> At<(R, C)> for GlobalMatrix<T> {
-    type Element<'a> = Loaded<T>;
+    type Element<'a> = Loaded<Val<T>>;
 
     #[track_caller]
-    fn __at(&self, (row, col): (R, C)) -> Loaded<T> {
+    fn __at(&self, (row, col): (R, C)) -> Loaded<Val<T>> {
         Loaded(self.load_or_zero(row, col, true))
     }
 }
@@ -158,46 +158,5 @@ impl<T, I: SliceIndex<[T]> + 'static> AtMut<I> for [T] {
     #[track_caller]
     fn __at_mut(&mut self, index: I) -> Self::Element<'_> {
         &mut self[index]
-    }
-}
-
-/// The item of a Rust array at a run-time index, by selects, and which item that is.
-#[track_caller]
-fn pick<T: Value>(items: &[Val<T>], index: impl Index) -> (Val<T>, Vec<Val<bool>>) {
-    let index = index.index();
-    let len = items.len().into();
-    let inside = index.compare(Compare::Lt, len);
-    here(|tracer| {
-        if tracer.checks_bounds() {
-            tracer.require_within(inside.id(), &[Bound::new(index, 1, len)]);
-        }
-    });
-    let chosen: Vec<_> = (0..items.len()).map(|at| index.compare(Compare::Eq, at.into())).collect();
-    let pairs = items.iter().zip(&chosen);
-    (pairs.fold(Val::zero(), |other, (&item, &chosen)| select(chosen, item, other)), chosen)
-}
-
-impl<T: Value, I: Integer> At<Val<I>> for [Val<T>]
-where
-    Val<I>: Index,
-{
-    type Element<'a> = Loaded<T>;
-
-    #[track_caller]
-    fn __at(&self, index: Val<I>) -> Loaded<T> {
-        Loaded(pick(self, index).0)
-    }
-}
-
-impl<T: Value, I: Integer> AtMut<Val<I>> for [Val<T>]
-where
-    Val<I>: Index,
-{
-    type Element<'a> = Borrowed<'a, T>;
-
-    #[track_caller]
-    fn __at_mut(&mut self, index: Val<I>) -> Borrowed<'_, T> {
-        let (loaded, chosen) = pick(self, index);
-        Borrowed::new(Home::Items(self, chosen), loaded)
     }
 }

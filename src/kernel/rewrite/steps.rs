@@ -1,20 +1,29 @@
 //! `for` over a range.
 
-use super::{Ended, Frame, Unify, repeat};
-use crate::ir::{Binary, Compare, Statement};
-use crate::kernel::trace::{Id, here, with};
-use crate::kernel::{Integer, Operand, State, Val};
+use std::cell::Cell;
 
-/// The values of a `for`: `first + turn * step` for each turn up to `last_turn`, if there are `any`.
+use super::{Flow, Frame, Unify};
+use crate::ir::{self, Binary, Compare, Counted, Recorded};
+use crate::kernel::trace::{Id, here, with};
+use crate::kernel::{Integer, Iter, Operand, State, Val};
+
+/// The values of a `for`.
+pub struct Steps<T: Integer> {
+    start: Val<T>,
+    end: Val<T>,
+    inclusive: bool,
+    /// `None` while they are every value of the range, in order.
+    stride: Option<Stride<T>>,
+}
+
+/// `first + turn * step` for each turn up to `last_turn`, if the range is not empty.
 ///
 /// Counting turns, in an unsigned type, keeps a range that ends near the type's limit from wrapping.
-pub struct Steps<T: Integer> {
+#[derive(Clone, Copy)]
+struct Stride<T: Integer> {
     first: Val<T>,
     step: Val<T>,
     last_turn: Id,
-    any: Val<bool>,
-    /// Whether the number of turns could be one more than the counter holds.
-    inclusive: bool,
 }
 
 pub fn steps<A, B, T>(start: A, end: B, inclusive: bool) -> Steps<T>
@@ -22,74 +31,115 @@ where
     A: Unify<B, Both: Operand<Of = T>>,
     T: Integer,
 {
-    let (first, end) = (start.left().val(), A::right(end).val());
-    let any = first.compare(if inclusive { Compare::Le } else { Compare::Lt }, end);
-    let span = (end - first - T::lit(if inclusive { 0.0 } else { 1.0 })).id();
-    let last_turn = with(|tracer| {
-        let ty = tracer.type_of(span).unsigned();
-        let span = tracer.cast(span, ty);
-        tracer.cast(span, ty.widened())
-    });
-    Steps { first, step: T::lit(1.0), last_turn, any, inclusive }
+    Steps { start: start.left().val(), end: A::right(end).val(), inclusive, stride: None }
+}
+
+impl<T: Integer> Stride<T> {
+    fn at(self, turn: Id) -> Val<T> {
+        self.first + Val::<T>::of(with(|tracer| tracer.cast(turn, T::LEAF.ty()))) * self.step
+    }
 }
 
 impl<T: Integer> Steps<T> {
+    fn stride(&self) -> Stride<T> {
+        self.stride.unwrap_or_else(|| {
+            let distance = (self.end - self.start.min(self.end)).id();
+            let last_turn = with(|tracer| {
+                let distance = tracer.cast(distance, T::LEAF.ty().unsigned());
+                let distance = tracer.cast(distance, T::LEAF.ty().unsigned().widened());
+                let excess = tracer.binary_with(Binary::Min, distance, (!self.inclusive).into());
+                tracer.binary(Binary::Sub, distance, excess)
+            });
+            Stride { first: self.start, step: T::lit(1.0), last_turn }
+        })
+    }
+
+    fn has_any(&self) -> Id {
+        self.start.compare(if self.inclusive { Compare::Le } else { Compare::Lt }, self.end).id()
+    }
+
+    /// The value of one of its turns.
+    fn at(&self, stride: Stride<T>, turn: Id) -> Val<T> {
+        let value = stride.at(turn);
+        if self.inclusive {
+            value
+        } else {
+            Val::of(with(|tracer| tracer.below(value.id(), self.end.id())))
+        }
+    }
+
     #[track_caller]
-    pub fn step_by(mut self, step: impl Operand<Of: Integer>) -> Self {
-        let step = step.val();
-        let positive = !step.compare(Compare::Le, Val::zero());
-        self.last_turn = here(|tracer| {
+    pub fn step_by(self, step: impl Operand<Of: Integer>) -> Self {
+        let (mut stride, step) = (self.stride(), step.val());
+        let is_positive = !step.compare(Compare::Le, Val::zero());
+        stride.last_turn = here(|tracer| {
             if tracer.checks_bounds() {
-                tracer.require(positive.id(), "a loop's step is not positive");
+                tracer.require(is_positive.id(), "a loop's step is not positive");
             }
-            let ty = tracer.type_of(self.last_turn);
+            let ty = tracer.type_of(stride.last_turn);
             let wider = tracer.type_of(step.id()).unsigned().max(ty);
-            let [last_turn, step] = [self.last_turn, step.id()].map(|id| tracer.cast(id, wider));
+            let [last_turn, step] = [stride.last_turn, step.id()].map(|id| tracer.cast(id, wider));
             let last_turn = tracer.binary(Binary::Div, last_turn, step);
             tracer.cast(last_turn, ty)
         });
-        self.step *= step.cast::<T>();
-        self
+        stride.step = stride.step.wrapping_mul(step.cast::<T>());
+        Self { stride: Some(stride), ..self }
     }
 
     pub fn rev(self) -> Self {
-        Self { first: self.at(self.last_turn), step: -self.step, ..self }
+        let stride = self.stride();
+        Self {
+            stride: Some(Stride {
+                first: stride.at(stride.last_turn),
+                step: -stride.step,
+                ..stride
+            }),
+            ..self
+        }
     }
 
-    fn at(&self, turn: Id) -> Val<T> {
-        let turn = Val::<T>::of(with(|tracer| tracer.cast(turn, tracer.resolve(T::LEAF))));
-        self.first + turn * self.step
+    /// The range that a loop counts through: that of its turns, if it has a stride.
+    fn counted(&self) -> [Id; 2] {
+        let Some(Stride { last_turn, .. }) = self.stride else {
+            return [self.start.id(), self.end.id()];
+        };
+        let has_any = self.has_any();
+        with(|tracer| {
+            let [zero, one] = [0, 1].map(|bits| tracer.literal_like(last_turn, bits));
+            let turns = tracer.binary(Binary::Add, last_turn, one);
+            match self.inclusive {
+                true => [tracer.select(has_any, zero, one), last_turn],
+                false => [zero, tracer.select(has_any, turns, zero)],
+            }
+        })
     }
 
     #[track_caller]
     pub fn each<S: State>(
         self,
         state: S,
-        body: impl Fn(&mut S, &Frame, Val<T>) -> Ended<()> + Sync,
+        body: impl Fn(&mut S, &Frame, Val<T>) -> Flow<()> + Sync,
     ) {
-        let (counter, more, turns) = with(|tracer| {
-            let zero = tracer.literal_like(self.last_turn, 0);
-            let turns = tracer.binary_with(Binary::Add, self.last_turn, 1);
-            let turns = tracer.select(self.any.id(), turns, zero);
-            (tracer.variable_holding(zero), tracer.variable_holding(self.any.id()), turns)
-        });
-        repeat(state, |state, frame| {
+        let (ends, index) = (self.counted(), Cell::new(ir::Value(0)));
+        let [start, end] = with(|tracer| ends.map(|id| tracer.value(id)));
+        let turn = |state: &mut S, frame: &Frame| {
             let turn = with(|tracer| {
-                let turn = tracer.read(counter);
-                let done = if self.inclusive {
-                    let more = tracer.read(more);
-                    tracer.unary(crate::ir::Unary::Not, more)
-                } else {
-                    tracer.compare(Compare::Le, turns, turn)
-                };
-                tracer.when(done, |tracer| tracer.emit(Statement::Break));
-                let next = tracer.binary_with(Binary::Add, turn, 1);
-                let not_last = tracer.compare(Compare::Ne, turn, self.last_turn);
-                tracer.assign(counter, next);
-                tracer.assign(more, not_last);
-                turn
+                index.set(tracer.fresh_index(tracer.kernel.type_of(start)));
+                tracer.id(index.get())
             });
-            body(state, frame, self.at(turn))
+            body(state, frame, self.stride.map_or(Val::of(turn), |stride| self.at(stride, turn)))
+        };
+        let inclusive = self.inclusive;
+        Frame::trace(state, turn, |body| {
+            Recorded::For(Counted { index: index.get(), start, end, inclusive, body }).into()
         });
+    }
+
+    pub(crate) fn values(self) -> Iter<'static, Val<T>> {
+        let (stride, has_any) = (self.stride(), Val::of(self.has_any()));
+        let last_turn =
+            Val::<usize>::of(with(|tracer| tracer.cast(stride.last_turn, super::Leaf::Index.ty())));
+        let len = crate::kernel::select(has_any, last_turn.min(usize::MAX - 1) + 1, 0);
+        Iter::new(len, move |turn| self.at(stride, turn.id()))
     }
 }

@@ -1,68 +1,51 @@
 //! Records an `if`.
 
 use super::{Id, Tracer};
-use crate::ir::{Block, Statement};
+use crate::ir::{Block, Statement, leaves};
 
-/// Two branches of at most this many operations, none with an effect, become selects.
-const MAX_SPECULATED: usize = 8;
-
-/// One side of an `if`, and the primitives that it hands on to what follows.
+/// One side of an `if`, and the primitives that it hands on to what follows, if it ever ends.
 pub(crate) struct Side {
     pub block: Block,
-    pub ids: Vec<Id>,
-}
-
-impl Side {
-    pub fn falls_through(&self) -> bool {
-        !self.block.last().is_some_and(Statement::leaves_block)
-    }
+    pub ids: Option<Vec<Id>>,
 }
 
 impl Tracer {
-    pub fn open_side(&mut self, condition: Id, taken: bool) {
-        self.open(false);
-        self.learn(condition, taken);
-    }
-
-    /// Emits the `if`, and gives each primitive as it is afterwards.
-    pub fn join(&mut self, condition: Id, [mut then, mut otherwise]: [Side; 2]) -> Vec<Id> {
-        let pairs: Vec<_> = then.ids.iter().copied().zip(otherwise.ids.clone()).collect();
-        let statements = || then.block.iter().chain(&otherwise.block);
-        if statements().count() <= MAX_SPECULATED
-            && statements().all(|s| matches!(s, Statement::Let(..)))
-        {
-            self.splice(then.block);
-            self.splice(otherwise.block);
-            return pairs.into_iter().map(|(a, b)| self.select(condition, a, b)).collect();
-        }
-
-        let mut merged = Vec::new();
+    /// Emits the `if`, and gives each primitive as it is afterwards; `None` if neither side ends.
+    pub fn join(&mut self, condition: Id, mut sides: [Side; 2]) -> Option<Vec<Id>> {
+        sides.iter_mut().for_each(|side| drop(side.ids.take_if(|_| leaves(&side.block))));
+        let mut merged = sides.iter().find_map(|side| side.ids.clone());
         let mut carried = Vec::new();
-        for (position, (a, b)) in pairs.into_iter().enumerate() {
-            let only = match (then.falls_through(), otherwise.falls_through()) {
-                (true, true) => (a == b).then_some(a),
-                (true, false) => Some(a),
-                (false, _) => Some(b),
-            };
-            merged.push(only.unwrap_or(a));
-            if !only.is_some_and(|id| self.is_visible(id)) {
-                let variable = self.variable(self.kernel.type_of(a.unchecked()));
-                for (arm, id) in [(&mut then, a), (&mut otherwise, b)] {
-                    if arm.falls_through() {
-                        arm.block.push(Statement::Assign(variable, id.unchecked()));
-                    }
+        for (position, &id) in merged.iter().flatten().enumerate() {
+            let mut ends = sides.iter().filter_map(|side| side.ids.as_ref());
+            if !(self.is_visible(id) && ends.all(|ids| ids[position] == id)) {
+                let mut carrier = self.carrier(id);
+                for Side { block, ids } in &mut sides {
+                    block
+                        .extend(ids.iter().flat_map(|ids| self.carry(&mut carrier, ids[position])));
                 }
-                carried.push((position, variable));
+                carried.push((position, carrier));
             }
         }
-        if then.falls_through() != otherwise.falls_through() {
-            self.learn(condition, then.falls_through());
-        }
-        let (condition, site) = (self.value(condition), self.site);
-        self.emit(Statement::If { condition, then: then.block, otherwise: otherwise.block, site });
-        for (position, variable) in carried {
-            merged[position] = self.read(variable);
+        let (condition, [then, otherwise]) = (self.value(condition), sides.map(|side| side.block));
+        self.emit(Statement::If { condition, then, otherwise });
+        for (position, carrier) in carried {
+            merged.as_mut()?[position] = self.fetch(&carrier);
         }
         merged
+    }
+
+    /// Emits what `then` records, to run where `condition` holds.
+    pub fn when(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
+        match self.constant(condition) {
+            Some(0) => {}
+            Some(_) => then(self),
+            None => {
+                let condition = self.value(condition);
+                self.open(super::Construct::Branch);
+                then(self);
+                let then = self.close();
+                self.emit(Statement::If { condition, then, otherwise: Vec::new() });
+            }
+        }
     }
 }

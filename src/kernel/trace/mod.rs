@@ -1,27 +1,37 @@
 //! Records the IR of a kernel while its Rust function runs.
+//!
+//! It computes only operations whose operands are all constants, since a constant condition decides
+//! what is traced. All else is left to the [passes](crate::ir::passes).
 
+mod blocks;
 mod branch;
+mod carry;
 mod checks;
-mod facts;
 mod finish;
-mod fold;
-mod lower;
+mod operations;
+mod parameters;
+mod prologue;
+mod target;
 
 use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe, Location};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use self::blocks::Construct;
+use self::blocks::OpenBlock;
 pub(crate) use self::branch::Side;
+use self::carry::Borrow;
+pub(crate) use self::carry::Carrier;
 pub(crate) use self::checks::Bound;
-use self::checks::Checks;
+pub(crate) use self::target::Target;
 use super::debug::Log;
 use super::range::Grid;
 use super::signature::Signature;
-use crate::ir::{self, Block, Op, Site, Statement};
-use crate::{BufferSet, Device, DeviceInfo, Error, Interface, Result, ScalarType};
+use crate::ir::fold::evaluate;
+use crate::ir::{self, Op, Site, Statement};
+use crate::{BufferSet, Device, Error, FaultSite, Interface, Result, ScalarType};
 
 /// The most operations and unrolled iterations in one trace.
 const MAX_STEPS: u64 = 1 << 20;
@@ -42,43 +52,10 @@ impl Id {
     }
 }
 
-/// What a trace is specialised to.
-#[derive(Clone)]
-pub(crate) struct Target {
-    pub name: &'static str,
-    pub site: Site,
-    pub device: String,
-    pub info: Arc<DeviceInfo>,
-    /// Whether the kernel is a safe function.
-    pub safe: bool,
-    pub fast_math: bool,
-    /// Whether the device runs its checker, which wants bounds checks in unsafe code too.
-    pub checker: bool,
-    /// Whether a fault comes with its index, its length and its work-item.
-    pub explains_faults: bool,
-    pub wide: bool,
-    pub local: [usize; 3],
-    pub folded: bool,
-    /// The buffers that it reads while another may write them.
-    pub aliased: BufferSet,
-}
-
-/// Why a trace gave no kernel.
-pub(crate) enum Failure {
-    /// It met a `usize` that needs 64 bits.
-    TooNarrow,
-    Error(Error),
-}
-
 struct Definition {
     scope: usize,
-    op: Option<Op>,
-}
-
-struct OpenBlock {
-    statements: Block,
-    scope: usize,
-    is_loop: bool,
+    /// Its bits, if it is a constant.
+    bits: Option<u64>,
 }
 
 pub(crate) struct Tracer {
@@ -99,17 +76,18 @@ pub(crate) struct Tracer {
     pub constants: Vec<u64>,
     /// The matrices whose padding the kernel can read.
     pub reaches_padding: BufferSet,
+    /// Whether the passes that only make it faster are run.
+    pub optimises: bool,
     number: u32,
     blocks: Vec<OpenBlock>,
     scope_is_open: Vec<bool>,
     definitions: Vec<Definition>,
-    known: FxHashMap<(Op, ScalarType), ir::Value>,
-    /// The results of loads from buffers that do not change, by place, width and guard.
-    pub known_loads: FxHashMap<(ir::Memory, ScalarType, ir::Value, usize, Id), Vec<Id>>,
-    /// Pairs of integers in ascending order, each with the scope in which that is known.
-    below: FxHashMap<[ir::Value; 2], usize>,
-    checks: Checks,
-    failure: Option<Failure>,
+    literals: FxHashMap<(ScalarType, u64), ir::Value>,
+    borrows: FxHashMap<Id, Borrow>,
+    /// The values that need `Aspect::Int64`, on a device without it.
+    long_integers: FxHashSet<ir::Value>,
+    faults: Vec<FaultSite>,
+    failure: Option<Error>,
     /// Whether it passed a limit, and was left there.
     was_stopped: bool,
     steps: u64,
@@ -122,6 +100,22 @@ thread_local! {
 
 /// The payload that unwinds a runaway trace.
 struct Runaway;
+
+/// The payload that unwinds from a function which has no value to give, since it is sure to panic.
+struct NoValue;
+
+/// Leaves all code up to the nearest [`attempt`]. What has been recorded ends in a panic.
+pub(crate) fn abandon() -> ! {
+    panic::resume_unwind(Box::new(NoValue))
+}
+
+/// What `code` gives, unless it is [abandoned](abandon).
+pub(crate) fn attempt<R>(code: impl FnOnce() -> R) -> Option<R> {
+    match panic::catch_unwind(AssertUnwindSafe(code)) {
+        Err(payload) if !payload.is::<NoValue>() => panic::resume_unwind(payload),
+        outcome => outcome.ok(),
+    }
+}
 
 /// Runs `act` on this thread's tracer. `act` must not call back into the kernel language.
 pub(crate) fn with<R>(act: impl FnOnce(&mut Tracer) -> R) -> R {
@@ -140,25 +134,17 @@ pub(crate) fn here<R>(act: impl FnOnce(&mut Tracer) -> R) -> R {
     })
 }
 
-/// Traces `body`, and gives the checked kernel with its interface.
-pub(crate) fn record(target: Target, body: &dyn Fn()) -> Result<(ir::Kernel, Interface), Failure> {
-    let tracer = trace(target, &|| {
+/// Traces `body`, and gives the lowered kernel with its interface.
+pub(crate) fn record(
+    device: &Device,
+    target: Target,
+    body: &dyn Fn(),
+) -> Result<(ir::Kernel, Interface)> {
+    let mut tracer = trace(target, &|| {
         body();
         with(Tracer::close_kernel);
     });
-    if let Some(failure) = tracer.failure {
-        return Err(failure);
-    }
-    finish::validate(&tracer.kernel, &tracer.target).map_err(Failure::Error)?;
-    let mut interface = Interface {
-        checks: tracer.checks.sites,
-        signature: tracer.signature.0,
-        reaches_padding: tracer.reaches_padding,
-        local: tracer.target.local,
-        ..Default::default()
-    };
-    tracer.log.describe(&mut interface);
-    Ok((tracer.kernel, interface))
+    tracer.failure.take().map_or_else(|| tracer.finish(device), Err)
 }
 
 /// Traces `body` for the bytes of shared memory that it takes; `None` if that is past the limit.
@@ -175,44 +161,6 @@ fn trace(target: Target, body: &dyn Fn()) -> Tracer {
     match outcome {
         Err(payload) if !payload.is::<Runaway>() => panic::resume_unwind(payload),
         _ => tracer,
-    }
-}
-
-impl Target {
-    /// For unsafe code with no name, on a plain grid.
-    pub fn new(device: &Device, local: [usize; 3]) -> Self {
-        Self {
-            name: "",
-            site: Location::caller(),
-            device: device.to_string(),
-            info: Arc::new(device.info().clone()),
-            safe: false,
-            fast_math: false,
-            checker: device.checks_kernels(),
-            explains_faults: device.explains_faults(),
-            wide: false,
-            local,
-            folded: false,
-            aliased: BufferSet::default(),
-        }
-    }
-
-    pub fn invalid(&self, location: Site, reason: impl Into<String>) -> Error {
-        Error::InvalidKernel { kernel: self.name.into(), location, reason: reason.into() }
-    }
-
-    pub fn unsupported(&self, what: &str) -> Error {
-        let mut what = format!("{what}, which kernel `{}` needs", self.name);
-        what.extend(self.info.advice.as_ref().map(|advice| format!("; {advice}")));
-        Error::Unsupported { device: self.device.clone(), what }
-    }
-
-    pub fn within(&self, resource: &'static str, need: u64, limit: u64) -> Result<()> {
-        if need <= limit {
-            return Ok(());
-        }
-        let (kernel, device) = (self.name.into(), self.device.clone());
-        Err(Error::LimitExceeded { kernel, device, resource, need, limit })
     }
 }
 
@@ -244,24 +192,25 @@ impl Tracer {
             blocks: Vec::new(),
             scope_is_open: Vec::new(),
             definitions: Vec::new(),
-            known: FxHashMap::default(),
-            known_loads: FxHashMap::default(),
-            below: FxHashMap::default(),
-            checks: Checks::default(),
+            optimises: true,
+            literals: FxHashMap::default(),
+            borrows: FxHashMap::default(),
+            long_integers: FxHashSet::default(),
+            faults: Vec::new(),
             failure: None,
             was_stopped: false,
             steps: 0,
             call_depth: 0,
         };
         // The outermost block holds the constants, and the next one the kernel's own statements.
-        tracer.open(false);
-        tracer.open(false);
+        tracer.open(Construct::Top);
+        tracer.open(Construct::Top);
         tracer
     }
 
     /// Notes the trace's first failure. Tracing goes on with stand-in values.
     pub fn fail(&mut self, error: Error) {
-        self.failure.get_or_insert(Failure::Error(error));
+        self.failure.get_or_insert(error);
     }
 
     pub fn has_failed(&self) -> bool {
@@ -270,12 +219,6 @@ impl Tracer {
 
     pub fn refuse(&mut self, reason: impl Into<String>) {
         self.fail(self.target.invalid(self.site, reason));
-    }
-
-    pub fn require_wide(&mut self) {
-        if !self.target.wide {
-            self.failure.get_or_insert(Failure::TooNarrow);
-        }
     }
 
     /// Leaves the trace at once if it has passed a limit, since it may never end by itself.
@@ -304,21 +247,8 @@ impl Tracer {
         self.call_depth -= 1;
     }
 
-    pub fn index_type(&self) -> ScalarType {
-        if self.target.wide { ScalarType::U64 } else { ScalarType::U32 }
-    }
-
     pub fn checks_bounds(&self) -> bool {
         self.safe || self.target.checker
-    }
-
-    /// Whether no run-time `if` or loop is open.
-    pub fn is_at_top_level(&self) -> bool {
-        self.blocks.len() == 2
-    }
-
-    pub fn in_loop(&self) -> bool {
-        self.blocks.iter().any(|block| block.is_loop)
     }
 
     /// The IR value of `id`, which must be usable here.
@@ -351,9 +281,9 @@ impl Tracer {
         self.define(ty, self.blocks.len() - 1, None)
     }
 
-    fn define(&mut self, ty: ScalarType, depth: usize, op: Option<Op>) -> ir::Value {
+    fn define(&mut self, ty: ScalarType, depth: usize, bits: Option<u64>) -> ir::Value {
         self.kernel.values.push(ty);
-        self.definitions.push(Definition { scope: self.blocks[depth].scope, op });
+        self.definitions.push(Definition { scope: self.blocks[depth].scope, bits });
         ir::Value(self.kernel.values.len() as u32 - 1)
     }
 
@@ -363,44 +293,33 @@ impl Tracer {
         self.blocks[depth].statements.push(statement);
     }
 
-    /// Defines a value by an operation without effect. It is folded or reused where it can be, and
-    /// lifted out of the loops that it does not depend on.
+    /// Defines a value by an operation without effect.
     pub fn pure(&mut self, ty: ScalarType, op: Op) -> Id {
-        self.step();
-        if let Some(simpler) = self.fold(ty, op) {
-            return simpler;
+        if let Some(bits) = evaluate(&self.kernel, ty, op, |it| self.definitions[it.index()].bits) {
+            return self.literal(ty, bits);
         }
-        if let Some(&value) = self.known.get(&(op, ty))
-            && self.is_visible(self.id(value))
-        {
-            return self.id(value);
-        }
-        let newest = op.operands().map(|value| self.definitions[value.index()].scope).max();
-        let mut depth = if newest.is_some() { self.blocks.len() - 1 } else { 0 };
-        while self.blocks[depth].is_loop && newest < Some(self.blocks[depth].scope) {
-            depth -= 1;
-        }
-        let value = self.define(ty, depth, Some(op));
-        self.blocks[depth].statements.push(Statement::Let(value, op));
-        self.known.insert((op, ty), value);
+        let value = self.fresh(ty);
+        self.emit(Statement::Let(value, op));
         self.id(value)
     }
 
+    /// A constant, which is one value that the whole kernel can use.
     pub fn literal(&mut self, ty: ScalarType, bits: u64) -> Id {
-        self.pure(ty, Op::Literal(bits & ty.mask()))
-    }
-
-    pub fn index_literal(&mut self, value: u64) -> Id {
-        if value > u64::from(u32::MAX) {
-            self.require_wide();
-        }
-        self.literal(self.index_type(), value)
+        self.step();
+        let bits = bits & ty.mask();
+        let value = self.literals.get(&(ty, bits)).copied().unwrap_or_else(|| {
+            let value = self.define(ty, 0, Some(bits));
+            self.blocks[0].statements.push(Statement::Let(value, Op::Literal(bits)));
+            self.literals.insert((ty, bits), value);
+            value
+        });
+        self.id(value)
     }
 
     /// The bits of `id`, if they are known while tracing.
     pub fn constant(&mut self, id: Id) -> Option<u64> {
         let value = self.value(id);
-        self.bits_of(value)
+        self.definitions[value.index()].bits
     }
 
     pub fn variable(&mut self, ty: ScalarType) -> ir::Variable {
@@ -424,56 +343,5 @@ impl Tracer {
         let value = self.fresh(self.kernel.variables[variable.index()]);
         self.emit(Statement::Let(value, Op::Read(variable)));
         self.id(value)
-    }
-
-    pub fn open(&mut self, is_loop: bool) {
-        let scope = self.scope_is_open.len();
-        self.scope_is_open.push(true);
-        self.blocks.push(OpenBlock { statements: Vec::new(), scope, is_loop });
-    }
-
-    /// Ends the current block, less anything after a statement that leaves it.
-    pub fn close(&mut self) -> Block {
-        let OpenBlock { mut statements, scope, .. } = self.blocks.pop().expect("a block is open");
-        self.scope_is_open[scope] = false;
-        if let Some(last) = statements.iter().position(Statement::leaves_block) {
-            statements.truncate(last + 1);
-        }
-        statements
-    }
-
-    fn scope(&self) -> usize {
-        self.blocks[self.blocks.len() - 1].scope
-    }
-
-    /// Moves the statements of a closed block into the current one.
-    pub fn splice(&mut self, block: Block) {
-        let scope = self.scope();
-        for statement in block {
-            for result in statement.results() {
-                self.definitions[result.index()].scope = scope;
-            }
-            self.emit(statement);
-        }
-    }
-
-    /// Emits what `then` records, to run where `condition` holds.
-    pub fn when(&mut self, condition: Id, then: impl FnOnce(&mut Self)) {
-        match self.constant(condition) {
-            Some(0) => {}
-            Some(_) => then(self),
-            None => {
-                let condition = self.value(condition);
-                self.open(false);
-                then(self);
-                let then = self.close();
-                self.emit(Statement::If {
-                    condition,
-                    then,
-                    otherwise: Vec::new(),
-                    site: self.site,
-                });
-            }
-        }
     }
 }

@@ -79,7 +79,7 @@ unsafe fn finish_rows<T: Field>(
     let slices = local_size() / tile.rows;
     let run = slices * tile.terms;
     let (lane, slice) = if slices == 1 { (id, zero) } else { (id % tile.rows, id / tile.rows) };
-    let row = top + group * tile.rows + lane;
+    let row = (top + group * tile.rows + lane).small();
     let (inside, leads, has_row) = (row < a.rows(), id < tile.rows, terms > 0);
     let own_terms = |from: Val<usize>| (0..tile.terms).map(move |i| from + slice * tile.terms + i);
     let lefts = |work: &Global<T>, from: Val<usize>| -> Vec<_> {
@@ -155,7 +155,7 @@ unsafe fn finish_rows<T: Field>(
             |(term, &left): (Val<usize>, _)| select::<T>(term == terms, x, left).conj() * weight;
         let sum = team_sums(own_terms(from).zip(&held).map(share).collect(), tile.rows);
         work.store_if(reports.own_term(from + id), sum, (id < run) & (from + id <= terms));
-        from += run;
+        from = (from + run).small();
         if from > terms {
             break;
         }

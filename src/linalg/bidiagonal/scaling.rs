@@ -109,7 +109,7 @@ fn find_largest<T: Field>(
     let a = a.member(member);
     let mut scale = Scale::of(a[(0usize, 0usize)]);
     if !(trusts_corner & scale.remedy(&a).is_one::<T::Real>()) {
-        for index in (global_id()..a.rows() * a.cols()).step_by(global_size()) {
+        for index in (global_id()..(a.rows() * a.cols()).small()).step_by(global_size()) {
             scale = scale.max(Scale::of(a[element(index, &a)]));
         }
     }
@@ -124,7 +124,7 @@ fn multiply<T: Field>(
     by: Val<T::Real>,
     chosen: impl Fn(Val<usize>, Val<usize>) -> Val<bool>,
 ) {
-    for index in (global_id()..a.rows() * a.cols()).step_by(global_size()) {
+    for index in (global_id()..(a.rows() * a.cols()).small()).step_by(global_size()) {
         let (row, col) = element(index, a);
         if chosen(row, col) {
             let scaled = a[(row, col)].scale(by);

@@ -175,14 +175,14 @@ unsafe fn sweep_columns<T: Field>(
 
     // Blocks count from the last column, so a work-group keeps its own from step to step. Every
     // other step takes them backwards, starting with those that are still in the cache.
-    let count = a.cols() - first;
-    let rounds = (count.div_ceil(tile.cols) + group_count() - 1 - group) / group_count();
+    let count = (a.cols() - first).small();
+    let rounds = (count.div_ceil(tile.cols) + group_count() - 1 - group).small() / group_count();
     let block_of = |round: Val<usize>| {
-        let turn = select::<usize>(top % 2 == 0, round, rounds - 1 - round);
-        (turn * group_count() + group) * tile.cols
+        let turn = select::<usize>(top % 2 == 0, round, rounds.saturating_sub(round + 1));
+        ((turn * group_count() + group) * tile.cols).small()
     };
     // A block that sticks out repeats the first column, which has no part in step 3.
-    let col_at = |index: Val<usize>| a.cols() - 1 - index.min(count.saturating_sub(1));
+    let col_at = |index: Val<usize>| (a.cols() - 1 - index.min(count.saturating_sub(1))).small();
     let cols_of =
         |round: Val<usize>| (0..tile.cols).map(|i| col_at(block_of(round) + i)).collect::<Vec<_>>();
     let own_index = |round: Val<usize>| block_of(round) + id % tile.cols;

@@ -80,7 +80,7 @@ unsafe fn reduce_in_room<T: BlasScalar>(
     let mut partial = Shared::<T>::new(lanes * slices);
 
     let mut largest = Scale::smallest();
-    for index in (id..rows * cols).step_by(local_size()) {
+    for index in (id..(rows * cols).small()).step_by(local_size()) {
         let (row, col) = element(index, &a);
         let entry = a[(row, col)];
         matrix[row + col * ld] = entry;
@@ -88,14 +88,14 @@ unsafe fn reduce_in_room<T: BlasScalar>(
     }
     let factor = largest.across_group().remedy(&a);
     if !factor.is_one::<T::Real>() {
-        for index in (id..rows * cols).step_by(local_size()) {
+        for index in (id..(rows * cols).small()).step_by(local_size()) {
             let (row, col) = element(index, &a);
             matrix[row + col * ld] = a[(row, col)].scale(factor.value::<T::Real>());
         }
     }
     barrier();
 
-    for half in 0..end_half - first_half {
+    for half in 0..(end_half - first_half).small() {
         let on_row = half % 2 == 1;
         let (len, lines) = if on_row { (cols, rows) } else { (rows, cols) };
         let (step, line_step) =
@@ -144,7 +144,7 @@ unsafe fn reduce_in_room<T: BlasScalar>(
     }
 
     barrier();
-    for index in (id..rows * cols).step_by(local_size()) {
+    for index in (id..(rows * cols).small()).step_by(local_size()) {
         let (row, col) = element(index, &a);
         a[(row, col)] = matrix[row + col * ld];
     }

@@ -208,6 +208,8 @@ impl Reports {
     pub fn term_shares<T: Field>(self, work: &Global<T>, terms: Val<usize>) -> TermShares<T> {
         let fewest = TERM_LANES.min(local_size());
         let shift = 32 - (terms.max(fewest) as u32 - 1).leading_zeros();
+        // There are fewer terms than work-items. Saying so keeps what follows in 32 bits.
+        let shift = shift.min(local_size().next_power_of_two().ilog2());
         let (lanes, slices) = (1usize << shift, local_size() >> shift);
         let (term, slice) = (local_id() & (lanes - 1), local_id() >> shift);
         let place = [self.start + NORM_LEN + term, self.step];

@@ -203,7 +203,8 @@ fn update<T: Field>(
 /// The first column of this work-group's split, and the one after its last.
 fn split_columns(shape: Val<Shape>) -> (Val<usize>, Val<usize>) {
     let [_, split] = group_ids();
-    (split * shape.span, shape.cols.min((split + 1) * shape.span))
+    let start = (split * shape.span).small();
+    (start, shape.cols.min(start + shape.span))
 }
 
 fn conjugated<T: Field>(value: Val<T>, conjugate: bool) -> Val<T> {
@@ -232,7 +233,8 @@ unsafe fn along_rows<T: Field>(
 ) {
     let ((start, end), width, ld) = (split_columns(shape), *width, shape.strides[0]);
     let ([lanes, teams], [lane, team]) = (local_sizes(), local_ids());
-    let rows: [_; ROWS] = std::array::from_fn(|row| (group_id() * ROWS + row) * teams + team);
+    let rows: [_; ROWS] =
+        std::array::from_fn(|row| ((group_id() * ROWS + row) * teams + team).small());
     let (a_aligned, x_aligned) =
         (a.is_aligned(0, width) & (ld % width == 0), x.is_aligned(0, width));
     let mut sums = [T::lit(0.0); ROWS];
@@ -278,7 +280,8 @@ unsafe fn along_columns<T: Field>(
     y: &mut Global<T>,
 ) {
     let ((start, end), width, [step, ld]) = (split_columns(shape), *width, *shape.strides);
-    let ([lanes, slices], [_, slice], row) = (local_sizes(), local_ids(), global_id() * width);
+    let ([lanes, slices], [_, slice], row) =
+        (local_sizes(), local_ids(), (global_id() * width).small());
     let whole_run = (row + width <= shape.rows) & a.is_aligned(0, width) & (ld % width == 0);
     let mut sums = vec![T::lit(0.0); width];
     for first in (start..end).step_by(slices * COLUMNS) {

@@ -124,7 +124,7 @@ fn scan_run<T: Value>(
     identity: Val<T>,
     combine: impl Fn(Val<T>, Val<T>) -> Val<T> + Inlined,
 ) -> [Val<T>; RUN] {
-    let first = global_id() * RUN;
+    let first = (global_id() * RUN).small();
     let whole = (first + RUN <= x.len()) & x.is_aligned(0, RUN);
     let exists = |_: usize, at: usize| first + at < x.len();
     // SAFETY: a whole run exists, and starts a multiple of `RUN` in.
@@ -158,7 +158,7 @@ fn scan_tiles<T: Value, C: Fn(Val<T>, Val<T>) -> Val<T> + Inlined>(
     starts: &Traced<Option<View<'_, T>>>,
     result: &mut Global<T>,
 ) {
-    let (combine, first) = (combine.get(), global_id() * RUN);
+    let (combine, first) = (combine.get(), (global_id() * RUN).small());
     let run = scan_run(x, identity, combine);
     let start = starts.as_ref().map_or(identity, |starts| starts[group_id()]);
     let before = collective::exclusive_scan(run[RUN - 1], start, combine);
