@@ -121,8 +121,23 @@ macro_rules! integers {
 
         pub fn register(suite: &mut Suite) {
             $(suite.case(concat!("integers::", stringify!($ty)), $ty).needs_type::<$ty>();)*
+            suite.case("integers::indices", indices).needs_type::<u64>();
         }
     };
 }
 
 integers!(i8 i16 i32 i64 u8 u16 u32 u64);
+
+#[kernel]
+fn index_magnitudes(a: Val<isize>, b: Val<isize>, out: &mut Global<[usize; 3]>) {
+    out[0] = Val::from([a.unsigned_abs(), a.abs_diff(b), a.unsigned_abs().abs_diff(9)]);
+}
+
+fn indices(queue: &Queue) -> Result<()> {
+    let mut out = queue.zeros::<[usize; 3]>(1)?;
+    for (a, b) in [(-3, 4), (isize::MIN, isize::MAX), (1 << 40, -1)] {
+        index_magnitudes(queue, NdRange::new(1, 1), a, b, &mut out)?;
+        assert_eq!(out.get(0)?, [a.unsigned_abs(), a.abs_diff(b), a.unsigned_abs().abs_diff(9)]);
+    }
+    Ok(())
+}

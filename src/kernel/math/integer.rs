@@ -220,14 +220,7 @@ macro_rules! magnitudes {
     )*};
 }
 
-magnitudes!(i8: u8, i16: u16, i32: u32, i64: u64);
-
-impl Val<usize> {
-    /// The distance between the two.
-    pub fn abs_diff(self, other: impl Into<Self>) -> Self {
-        self.distance(other.into())
-    }
-}
+magnitudes!(i8: u8, i16: u16, i32: u32, i64: u64, isize: usize);
 
 impl Val<u32> {
     fn on_word(self, op: Unary) -> Self {
