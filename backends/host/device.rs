@@ -2,7 +2,7 @@
 
 use super::info::Mode;
 use super::interpreter::Code;
-use super::{Memory, Program, Queue, system_memory};
+use super::{Memory, Program, Queue, native, system_memory};
 use crate::backend::{DeviceApi, KernelCache, MemoryKind};
 use crate::backends::{AnyMemory, AnyProgram, AnyQueue, DeviceProfile};
 use crate::{Error, MemoryInfo, Result, ir};
@@ -41,7 +41,8 @@ impl DeviceApi for Device {
             Mode::Print => Code::compile(&idle(), &self.name)?,
             Mode::Run | Mode::Check => Code::compile(kernel, &self.name)?,
         };
-        Ok(AnyProgram::Host(Program::new(code, self.mode == Mode::Check)))
+        let native = (self.mode == Mode::Run).then(|| native::Code::compile(kernel)).flatten();
+        Ok(AnyProgram::Host(Program::new(code, native, self.mode == Mode::Check)))
     }
 
     fn create_queue(&self, _profiling: bool) -> Result<AnyQueue> {

@@ -31,6 +31,8 @@ impl Memory {
         let layout = Layout::array::<u8>(bytes.checked_add(ALIGNMENT)?).ok()?;
         // SAFETY: the layout is not empty.
         let block = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(block, layout.size());
         Some(Self {
             block,
             layout,
@@ -50,6 +52,18 @@ impl Memory {
             bytes: self.layout.size() - ALIGNMENT,
             is_status: self.kind == MemoryKind::Status,
         }
+    }
+}
+
+/// Small pages slow a kernel that strides or gathers, and stop the processor's prefetching.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(block: NonNull<u8>, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = block.addr().get().wrapping_neg() % HUGE_PAGE;
+    let whole = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if whole > 0 {
+        // SAFETY: the range is inside the block, and advice changes no contents. It may be refused.
+        unsafe { libc::madvise(block.as_ptr().add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
     }
 }
 

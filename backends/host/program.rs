@@ -8,11 +8,14 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use smallvec::SmallVec;
 
-use super::Memory;
-use super::interpreter::{Binding, Code, Machine};
+use super::interpreter::{Binding, Code};
+use super::race::Race;
+use super::worker::Worker;
+use super::{Memory, native};
 use crate::backend::Launch;
 use crate::backends::Variant;
 use crate::{Error, Result};
@@ -31,16 +34,20 @@ pub fn helpers() -> Option<&'static ThreadPool> {
 
 pub struct Program(Arc<Compiled>);
 
-struct Compiled {
-    code: Code,
-    check: bool,
+pub(super) struct Compiled {
+    pub code: Code,
+    pub check: bool,
+    /// The same kernel as machine code, if it can be.
+    pub native: Option<native::Code>,
+    pub race: Mutex<Race>,
     /// As the last launch found. It decides how many threads help, and never a result.
     nanos_per_group: AtomicU64,
 }
 
 impl Program {
-    pub(super) fn new(code: Code, check: bool) -> Self {
-        Self(Arc::new(Compiled { code, check, nanos_per_group: u64::MAX.into() }))
+    pub(super) fn new(code: Code, native: Option<native::Code>, check: bool) -> Self {
+        let (race, nanos_per_group) = (Mutex::default(), u64::MAX.into());
+        Self(Arc::new(Compiled { code, check, native, race, nanos_per_group }))
     }
 }
 
@@ -127,11 +134,14 @@ impl Job {
 
     /// Runs work-groups until none is left, and counts them. After an error they are skipped.
     fn work(&self, threads: u64) -> u64 {
-        let mut machine = None;
+        // SAFETY: the worker runs only claimed work-groups, which keep `run` from returning until it
+        // has finished.
+        let mut worker =
+            unsafe { Worker::new(&self.program, self.grid, &self.buffers, &self.scalars) };
         let mut done = 0;
         while let Some(share) = self.claim(threads) {
             done += share.end - share.start;
-            let outcome = catch_unwind(AssertUnwindSafe(|| self.run_share(&mut machine, share)));
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.run_share(&mut worker, share)));
             let panicked = |_| {
                 let message = format!("the interpreter panicked in `{}`", self.program.code.name);
                 Err(Error::Driver { operation: "running a kernel", message })
@@ -140,18 +150,14 @@ impl Job {
                 _ = self.error.set(error);
             }
         }
+        worker.finish();
         self.finished.fetch_add(done, AcqRel);
         done
     }
 
-    fn run_share<'a>(&'a self, machine: &mut Option<Machine<'a>>, share: Range<u64>) -> Result<()> {
-        let Compiled { code, check, .. } = &*self.program;
-        // SAFETY: the machine runs only claimed work-groups, which keep `run` from returning.
-        let new = || unsafe { Machine::new(code, &self.buffers, &self.scalars, *check) };
-        let machine = machine.get_or_insert_with(new);
-        let [width, height, _] = self.grid;
-        for group in share.take_while(|_| self.error.get().is_none()) {
-            machine.run([group % width, group / width % height, group / width / height])?;
+    fn run_share(&self, worker: &mut Worker<'_>, mut share: Range<u64>) -> Result<()> {
+        while !share.is_empty() && self.error.get().is_none() {
+            worker.run(&mut share)?;
         }
         Ok(())
     }

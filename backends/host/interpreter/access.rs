@@ -1,14 +1,18 @@
 //! Loads and stores. Nothing is touched until it is known to be inside its memory.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
-use super::area::{Area, AreaKind, Place, out_of_bounds};
+use super::area::{Area, Place};
 use super::checker::Touch;
+use super::chunks::CHUNK;
+use super::locate::Pattern;
 use super::mask::Mask;
-use super::registers::{CHUNK, Register};
+use super::registers::Register;
 use super::slot::Shape;
-use super::word::{Word, by_size, copy_words};
-use super::{Machine, Outcome, fault};
+use super::word::{Word, by_size, load_run, store_run};
+use super::{Machine, Outcome};
 use crate::ScalarType;
 
 /// A load or a store.
@@ -18,123 +22,33 @@ pub struct Access {
     pub guard: Option<Register>,
 }
 
-/// Where the lanes of an access go, in primitives from the start of its area.
-#[derive(Clone, Copy)]
-enum Pattern {
-    /// The lanes are one run, and the first goes to `first`.
-    Strided { first: usize, step: isize },
-    /// See the machine's `offsets`.
-    Scattered,
+/// Whether consecutive places are better moved a run at a time than a lane at a time.
+#[inline(always)]
+fn has_long_runs(lanes: &Mask) -> bool {
+    (lanes.hull().len() - lanes.count()) * CHUNK <= lanes.count()
 }
 
 impl Machine<'_> {
-    /// The distance between the consecutive primitives of one lane.
+    /// Does an access with the active lanes that its guard lets through. It is also given them all.
     #[inline(always)]
-    fn pitch(&self, area: &Area) -> usize {
-        if area.kind == AreaKind::Private { self.code.group_size } else { 1 }
-    }
-
-    /// Checks that one lane may touch `count` primitives from `index`, and returns their offset.
-    #[inline]
-    pub(super) fn admit(
+    fn guarded(
         &mut self,
-        place: &Place,
-        lane: usize,
-        (index, count): (u64, usize),
-        touch: Touch,
-    ) -> Outcome<usize> {
-        let area = self.areas[place.area];
-        let (len, pitch) = (area.bytes >> place.ty.size_bytes().ilog2(), self.pitch(&area));
-        if index.saturating_add(count as u64) > len as u64 {
-            return out_of_bounds(place, &area, index.saturating_add(count as u64 - 1), touch);
-        }
-        let own = if area.kind == AreaKind::Private { lane } else { 0 };
-        let offset = index as usize * pitch + own;
-        if let Some(checker) = &mut self.checker {
-            (0..count).try_for_each(|k| checker.touch(place, offset + k * pitch, lane, touch))?;
-        }
-        Ok(offset)
-    }
-
-    /// Under the checker, faults unless `index` is a multiple of `count`.
-    pub(super) fn require_aligned(&self, place: &Place, index: u64, count: usize) -> Outcome {
-        if self.checker.is_none() || index.is_multiple_of(count as u64) {
-            return Ok(());
-        }
-        let ty = place.ty;
-        fault(
-            place.site,
-            format!("misaligned access: {ty} index {index} is no multiple of {count}"),
-        )
-    }
-
-    /// Checks an access of `count` primitives by each of some lanes, at least one.
-    #[inline(always)]
-    fn locate<W>(
-        &mut self,
-        at: &Place,
-        lanes: &Mask,
-        count: usize,
-        touch: Touch,
-    ) -> Outcome<Pattern> {
-        let (area, hull) = (&self.areas[at.area], lanes.hull());
-        if self.checker.is_none()
-            && lanes.is_dense()
-            && let Some(line) = self.registers.line(at.index, &hull)
-            && line.first.max(line.last) as u64 + count as u64
-                <= (area.bytes / size_of::<W>()) as u64
-        {
-            let (first, step) = (line.first as usize, line.step as isize);
-            let pitch = self.code.group_size;
-            return Ok(match area.kind {
-                AreaKind::Private => Pattern::Strided {
-                    first: first * pitch + hull.start,
-                    step: step.wrapping_mul(pitch as isize).wrapping_add(1),
-                },
-                _ => Pattern::Strided { first, step },
-            });
-        }
-        self.scatter(at, lanes, count, touch).map(|()| Pattern::Scattered)
-    }
-
-    #[inline(never)]
-    pub(super) fn scatter(
-        &mut self,
-        place: &Place,
-        lanes: &Mask,
-        count: usize,
-        touch: Touch,
+        access: &Access,
+        run: impl FnOnce(&mut Self, &Mask, &Mask) -> Outcome,
     ) -> Outcome {
-        self.offsets.resize(self.code.group_size, 0);
-        let (area, hull) = (self.areas[place.area], lanes.hull());
-        if self.checker.is_none() && area.kind != AreaKind::Private && !place.index.wide {
-            let indices = self.registers.input::<u32>(place.index, hull.clone(), 0);
-            // SAFETY: `input` made these lanes valid, and nothing writes them meanwhile.
-            let indices =
-                unsafe { std::slice::from_raw_parts(indices.add(hull.start), hull.len()) };
-            let mut highest = 0;
-            for (offset, index) in self.offsets[hull].iter_mut().zip(indices) {
-                *offset = *index as usize;
-                highest = highest.max(*index);
-            }
-            if u64::from(highest) + count as u64 <= (area.bytes / place.ty.size_bytes()) as u64 {
-                return Ok(());
-            }
-        }
-        for lane in lanes.lanes() {
-            let index = self.registers.get(place.index, lane);
-            self.offsets[lane] = self.admit(place, lane, (index, count), touch)?;
-            self.require_aligned(place, index, count)?;
-        }
-        Ok(())
+        let active = std::mem::take(&mut self.active);
+        let lanes = match access.guard.filter(|&guard| !self.always_holds(guard)) {
+            Some(guard) => Cow::Owned(self.registers.filter(guard, &active)),
+            None => Cow::Borrowed(&active),
+        };
+        let outcome = run(self, &lanes, &active);
+        self.active = active;
+        outcome
     }
 
     #[inline(always)]
-    fn guarded(&self, access: &Access) -> Mask {
-        match access.guard {
-            Some(guard) => self.registers.filter(guard, &self.active),
-            None => self.active.clone(),
-        }
+    fn always_holds(&self, condition: Register) -> bool {
+        self.registers.linear(condition) == Some((1, 0))
     }
 
     #[inline(always)]
@@ -142,27 +56,34 @@ impl Machine<'_> {
         self.try_load_in_place(load).map_or_else(|| self.load_fully(load), Ok)
     }
 
-    /// Does a load that moves nothing: the register points at the block of a read-only buffer.
+    /// Does the usual load, of one block of a buffer that nothing writes, without moving anything.
     #[inline(always)]
     fn try_load_in_place(&mut self, load: &Access) -> Option<()> {
-        let (&[to], size) = (&load.values[..], self.code.group_size) else { return None };
-        let (first, 1) = self.registers.linear(load.place.index)? else { return None };
-        let (area, bytes) = (&self.areas[load.place.area], load.place.ty.size_bytes());
-        let end = first.checked_add(size as u64).filter(|end| *end <= load.place.index.mask())?;
-        let applies = area.kind == AreaKind::ReadOnly
-            && bytes >= 4
-            && size.is_multiple_of(CHUNK)
-            && end <= (area.bytes >> bytes.ilog2()) as u64
-            && self.active.count() == size
-            && self.checker.is_none()
-            && load.guard.is_none_or(|guard| self.registers.linear(guard) == Some((1, 0)));
-        let lanes = area.start.wrapping_add((first as usize).wrapping_mul(bytes));
+        let &[to] = &load.values[..] else { return None };
+        let (origin, 1) = self.registers.linear(load.place.index)? else { return None };
+        let area = &self.areas[load.place.area];
+        let lanes = self.block_in_place(area, load.place.bytes.into(), origin)?;
+        let applies = origin + self.registers.lanes as u64 <= load.place.index.mask()
+            && load.guard.is_none_or(|guard| self.always_holds(guard));
         applies.then(|| self.registers.set_shape(to, Shape::Lanes(lanes)))
+    }
+
+    /// The primitives from `origin` on, if a register may point at them rather than have a copy.
+    #[inline(always)]
+    fn block_in_place(&self, area: &Area, bytes: usize, origin: u64) -> Option<*const u8> {
+        let end = origin.checked_add(self.registers.lanes.next_multiple_of(CHUNK) as u64)?;
+        let may = area.is_unchanging
+            && bytes >= 4
+            && end <= (area.bytes >> bytes.trailing_zeros()) as u64
+            && self.checker.is_none();
+        may.then(|| area.start.wrapping_add(origin as usize * bytes).cast_const())
     }
 
     #[inline(never)]
     fn load_fully(&mut self, load: &Access) -> Outcome {
-        by_size!(load.place.ty, self.load_words(load))?;
+        self.guarded(load, |this, lanes, active| {
+            by_size!(load.place, this.load_words(load, lanes, active))
+        })?;
         if load.place.ty == ScalarType::Bool {
             for &to in &load.values {
                 match self.registers.shape(to) {
@@ -176,53 +97,44 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn load_words<W: Word>(&mut self, load: &Access) -> Outcome {
-        let lanes = self.guarded(load);
+    fn load_words<W: Word>(&mut self, load: &Access, lanes: &Mask, active: &Mask) -> Outcome {
         if lanes.is_empty() {
             load.values.iter().for_each(|to| self.registers.set_shape(*to, Shape::Uniform(0)));
             return Ok(());
         }
-        let pattern = self.locate::<W>(&load.place, &lanes, load.values.len(), Touch::Read)?;
-        let (area, hull) = (self.areas[load.place.area], lanes.hull());
-        let all = lanes.count() == self.active.count();
+        let pattern = self.locate::<W>(&load.place, lanes, load.values.len(), Touch::Read)?;
+        let (area, arch) = (self.areas[load.place.area], self.registers.arch);
+        let all = lanes.count() == active.count();
         for (component, &to) in load.values.iter().enumerate() {
             let start = area.start.cast::<W>().wrapping_add(component * self.pitch(&area));
-            if let Pattern::Strided { first, step } = pattern
-                && all
-                && (step == 0 || hull.len() == 1)
-            {
+            if all && (lanes.count() == 1 || matches!(pattern, Pattern::Strided { step: 0, .. })) {
                 // SAFETY: `locate` checked the place.
-                let bits = unsafe { W::load(start.add(first)) }.into();
-                self.registers.set_shape(to, Shape::Uniform(bits));
+                let bits = unsafe { W::load(start.add(pattern.offset(lanes.hull().start))) };
+                self.registers.set_shape(to, Shape::Uniform(bits.into()));
                 continue;
             }
-            let to = self.registers.lanes_mut::<W::Lane>(to);
-            if !all {
-                to[self.active.hull()].fill(Default::default());
+            if let Pattern::Strided { origin, step: 1 } = pattern
+                && (all && load.values.len() == 1)
+                && let Some(block) = self.block_in_place(&area, size_of::<W>(), origin as u64)
+            {
+                self.registers.set_shape(to, Shape::Lanes(block));
+                continue;
             }
-            // SAFETY: `locate` checked every place.
+            if !all {
+                self.registers.lanes_mut::<W::Lane>(to)[active.hull()].fill(Default::default());
+            }
+            let to = self.registers.output::<W::Lane>(to);
+            // SAFETY: `locate` checked every place, and a result has room for every lane.
             unsafe {
                 match pattern {
-                    Pattern::Strided { first, step: 1 } if W::IS_LANE => {
-                        let to = to[hull.clone()].as_mut_ptr().cast();
-                        copy_words(start.add(first), to, hull.len(), area.kind.may_race());
+                    Pattern::Strided { step: 1, .. } if has_long_runs(lanes) => {
+                        lanes.for_each_run(|run| {
+                            let from = start.add(pattern.offset(run.start));
+                            load_run(arch, from, to.add(run.start), run.len(), &area);
+                        });
                     }
-                    Pattern::Strided { first, step } => {
-                        let mut at = start.add(first);
-                        for to in &mut to[hull.clone()] {
-                            *to = W::load(at);
-                            at = at.wrapping_offset(step);
-                        }
-                    }
-                    Pattern::Scattered if lanes.is_dense() => {
-                        for (to, offset) in
-                            to[hull.clone()].iter_mut().zip(&self.offsets[hull.clone()])
-                        {
-                            *to = W::load(start.add(*offset));
-                        }
-                    }
-                    Pattern::Scattered => {
-                        lanes.lanes().for_each(|it| to[it] = W::load(start.add(self.offsets[it])));
+                    _ => {
+                        pattern.for_each(lanes, start, move |lane, at| *to.add(lane) = W::load(at))
                     }
                 }
             }
@@ -232,38 +144,29 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn store(&mut self, store: &Access) -> Outcome {
-        let lanes = self.guarded(store);
-        if lanes.is_empty() {
-            return Ok(());
-        }
-        by_size!(store.place.ty, self.store_words(store, &lanes))
+        self.guarded(store, |this, lanes, _| match lanes.is_empty() {
+            true => Ok(()),
+            false => by_size!(store.place, this.store_words(store, lanes)),
+        })
     }
 
     fn store_words<W: Word>(&mut self, store: &Access, lanes: &Mask) -> Outcome {
         let pattern = self.locate::<W>(&store.place, lanes, store.values.len(), Touch::Write)?;
-        let (area, hull) = (self.areas[store.place.area], lanes.hull());
+        let (area, arch) = (self.areas[store.place.area], self.registers.arch);
         for (component, &from) in store.values.iter().enumerate() {
             let start = area.start.cast::<W>().wrapping_add(component * self.pitch(&area));
-            let from = self.registers.input::<W::Lane>(from, hull.clone(), 0);
+            let from = self.registers.input::<W::Lane>(from, lanes.hull(), 0);
             // SAFETY: `input` made these lanes valid, and `locate` checked every place.
             unsafe {
                 match pattern {
-                    Pattern::Strided { first, step: 1 } if W::IS_LANE => {
-                        let from = from.add(hull.start).cast_mut().cast();
-                        copy_words(from, start.add(first), hull.len(), area.kind.may_race());
+                    Pattern::Strided { step: 1, .. } if has_long_runs(lanes) => {
+                        lanes.for_each_run(|run| {
+                            let to = start.add(pattern.offset(run.start));
+                            store_run(arch, from.add(run.start), to, run.len(), &area);
+                        });
                     }
-                    Pattern::Strided { first, step } => {
-                        let mut at = start.add(first);
-                        for lane in hull.clone() {
-                            W::store(at, *from.add(lane));
-                            at = at.wrapping_offset(step);
-                        }
-                    }
-                    Pattern::Scattered => {
-                        for lane in lanes.lanes() {
-                            W::store(start.add(self.offsets[lane]), *from.add(lane));
-                        }
-                    }
+                    _ => pattern
+                        .for_each(lanes, start, move |lane, at| W::store(at, *from.add(lane))),
                 }
             }
         }

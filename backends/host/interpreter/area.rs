@@ -5,7 +5,10 @@ use super::code::Code;
 use super::registers::Register;
 use super::{Binding, Outcome, fault};
 use crate::ScalarType;
-use crate::ir::{Memory, Site};
+use crate::ir::{BufferParam, Memory, Site};
+
+/// The size from which an output is taken not to stay in the caches until it is read.
+const STREAMED_BYTES: usize = 32 << 20;
 
 /// A buffer or an array.
 #[derive(Clone, Copy)]
@@ -14,6 +17,10 @@ pub struct Area {
     /// The size, as one work-item sees it.
     pub bytes: usize,
     pub kind: AreaKind,
+    /// Whether nothing writes any of it during the launch, not even the parts that are not read.
+    pub is_unchanging: bool,
+    /// Whether stores go round the caches, which saves reading what they overwrite.
+    pub is_streamed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,18 +55,32 @@ impl AreaKind {
 impl Area {
     pub fn all(code: &Code, buffers: &[Binding], arrays: *mut u8) -> Vec<Self> {
         assert_eq!(code.buffers.len(), buffers.len());
-        let buffers = code.buffers.iter().zip(buffers).map(|(parameter, buffer)| {
-            let kind = match (buffer.is_status, *parameter != crate::ir::BufferParam::Constant) {
-                (true, _) => AreaKind::Status,
-                (false, true) => AreaKind::Writable,
-                (false, false) => AreaKind::ReadOnly,
-            };
-            Self { start: buffer.start, bytes: buffer.bytes, kind }
-        });
+        let parameters = || code.buffers.iter().zip(buffers);
+        let is_written = |start: *mut u8| {
+            parameters().any(|(&it, buffer)| it == BufferParam::Writable && buffer.start == start)
+        };
+        let buffers =
+            parameters().zip(&code.is_write_only).map(|((parameter, buffer), &is_write_only)| {
+                let kind = match (buffer.is_status, *parameter != BufferParam::Constant) {
+                    (true, _) => AreaKind::Status,
+                    (false, true) => AreaKind::Writable,
+                    (false, false) => AreaKind::ReadOnly,
+                };
+                let is_unchanging = kind == AreaKind::ReadOnly && !is_written(buffer.start);
+                let is_streamed = is_write_only && buffer.bytes >= STREAMED_BYTES;
+                Self { start: buffer.start, bytes: buffer.bytes, kind, is_unchanging, is_streamed }
+            });
         let arrays = code.arrays.iter().map(|(memory, array, offset)| {
             let shared = matches!(memory, Memory::Shared(_));
             let kind = if shared { AreaKind::Shared } else { AreaKind::Private };
-            Self { start: arrays.wrapping_add(*offset), bytes: array.size_bytes(), kind }
+            let start = arrays.wrapping_add(*offset);
+            Self {
+                start,
+                bytes: array.size_bytes(),
+                kind,
+                is_unchanging: false,
+                is_streamed: false,
+            }
         });
         buffers.chain(arrays).collect()
     }
@@ -70,13 +91,24 @@ impl Area {
 pub struct Place {
     pub area: usize,
     pub ty: ScalarType,
+    /// The size of `ty`, which is too slow to look up at each step.
+    pub bytes: u8,
     pub index: Register,
     pub site: Site,
 }
 
 #[cold]
 pub fn out_of_bounds<T>(place: &Place, area: &Area, index: u64, touch: Touch) -> Outcome<T> {
-    let (len, name) = (area.bytes / place.ty.size_bytes(), area.kind.name());
-    let reason = format!("{touch} out of bounds: index {index} of {name} of {len} {}", place.ty);
-    fault(place.site, reason)
+    fault(place.site, describe_overrun(touch, index, place.ty, area.kind, area.bytes))
+}
+
+pub fn describe_overrun(
+    touch: Touch,
+    index: u64,
+    ty: ScalarType,
+    kind: AreaKind,
+    bytes: usize,
+) -> String {
+    let (len, name) = (bytes / ty.size_bytes(), kind.name());
+    format!("{touch} out of bounds: index {index} of {name} of {len} {ty}")
 }

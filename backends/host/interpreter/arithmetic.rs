@@ -1,17 +1,19 @@
 //! The operations of [`eval`] as vector loops over the lanes.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use pulp::Arch;
 
+use super::chunks::{self, Chunks, Operand};
 use super::code::Compiler;
+use super::division::Division;
+use super::functions;
 use super::mask::Mask;
-use super::registers::{CHUNK, Chunks, Lane, Register, Registers, by_width, vectorised};
+use super::registers::{Lane, Register, Registers, by_width};
 use super::shortcuts::Shortcut;
 use super::slot::Shape;
 use crate::ir::eval::{self, Sink};
-use crate::ir::{Op, Value};
+use crate::ir::{Binary, Op, Value};
 
 /// One operation of the IR on one type.
 pub trait Operation: Send + Sync {
@@ -19,27 +21,28 @@ pub trait Operation: Send + Sync {
 
     /// # Safety
     ///
-    /// The result and each operand must have `count` aligned chunks of this operation's lane types.
-    unsafe fn many(&self, arch: Arch, to: *mut u8, from: &[Chunks; 3], count: usize);
+    /// The result and each operand that is not uniform must have these chunks, in this operation's lane types.
+    unsafe fn many(&self, arch: Arch, to: *mut u8, from: &[Operand; 3], chunks: Chunks);
 }
 
-/// The sink that makes an [`Operation`] from lanes of type `I` to lanes of type `O`.
-pub struct Vectorise<I, O>(pub PhantomData<fn(I) -> O>);
+/// The sink that makes an [`Operation`] from lanes of type `I` to lanes of type `O`. A test gives
+/// a bit for each lane instead.
+struct Vectorise<I, O, const IS_TEST: bool = false>(PhantomData<fn(I) -> O>);
 
-struct Vectorised<I, O, F>(F, PhantomData<fn(I) -> O>);
+struct Vectorised<I, O, F, const IS_TEST: bool>(F, PhantomData<fn(I) -> O>);
 
-impl<I: Lane, O: Lane> Sink for Vectorise<I, O> {
+impl<I: Lane, O: Lane, const IS_TEST: bool> Sink for Vectorise<I, O, IS_TEST> {
     type Output = Box<dyn Operation>;
 
     fn take(
         self,
         op: impl Fn(u64, u64, u64) -> u64 + Copy + Send + Sync + 'static,
     ) -> Self::Output {
-        Box::new(Vectorised(op, self.0))
+        Box::new(Vectorised::<_, _, _, IS_TEST>(op, self.0))
     }
 }
 
-impl<I: Lane, O: Lane, F> Operation for Vectorised<I, O, F>
+impl<I: Lane, O: Lane, F, const IS_TEST: bool> Operation for Vectorised<I, O, F, IS_TEST>
 where
     F: Fn(u64, u64, u64) -> u64 + Copy + Send + Sync,
 {
@@ -47,50 +50,15 @@ where
         self.0(a, b, c)
     }
 
-    unsafe fn many(&self, arch: Arch, to: *mut u8, from: &[Chunks; 3], count: usize) {
+    unsafe fn many(&self, arch: Arch, to: *mut u8, from: &[Operand; 3], chunks: Chunks) {
         // SAFETY: the caller's promise.
-        unsafe { map::<I, I, O>(arch, to, from, count, self.0) }
-    }
-}
-
-/// Applies `op` to chunks. The first operand's lanes are of type `A`, and the others' of type `B`.
-///
-/// # Safety
-///
-/// As for [`Operation::many`].
-#[inline(always)]
-unsafe fn map<A: Lane, B: Lane, O: Lane>(
-    arch: Arch,
-    to: *mut u8,
-    from: &[Chunks; 3],
-    count: usize,
-    op: impl Fn(u64, u64, u64) -> u64,
-) {
-    vectorised(
-        arch,
-        #[inline(always)]
-        move || {
-            let [mut a, mut b, mut c] = *from;
-            let mut to = to.cast::<[O; CHUNK]>();
-            for _ in 0..count {
-                // SAFETY: the caller promises each of these chunks.
-                unsafe {
-                    let x = &*a.first.cast::<[A; CHUNK]>();
-                    let y = &*b.first.cast::<[B; CHUNK]>();
-                    let z = &*c.first.cast::<[B; CHUNK]>();
-                    let mut result = [O::default(); CHUNK];
-                    for lane in 0..CHUNK {
-                        result[lane] = O::wrap(op(x[lane].into(), y[lane].into(), z[lane].into()));
-                    }
-                    *to = result;
-                }
-                to = to.wrapping_add(1);
-                a.first = a.first.wrapping_add(a.step);
-                b.first = b.first.wrapping_add(b.step);
-                c.first = c.first.wrapping_add(c.step);
+        unsafe {
+            match IS_TEST {
+                true => chunks::test::<I>(arch, to.cast(), from, chunks, self.0),
+                false => chunks::map::<I, O>(arch, to.cast(), from, chunks, self.0),
             }
-        },
-    );
+        }
+    }
 }
 
 pub struct Compute {
@@ -100,6 +68,9 @@ pub struct Compute {
     pub shortcut: Shortcut,
     pub operation: Box<dyn Operation>,
     arity: u8,
+    is_test: bool,
+    /// What it is, if it divides unsigned integers.
+    division: Option<Division>,
 }
 
 impl Compute {
@@ -121,10 +92,18 @@ impl Compute {
         let operation = match op {
             Op::Unary(op, _) => make!(|sink| eval::unary(op, ty, sink), (u32, u32), (u64, u64)),
             Op::Binary(op, ..) => make!(|sink| eval::binary(op, ty, sink), (u32, u32), (u64, u64)),
-            Op::Compare(op, ..) => {
-                make!(|sink| eval::compare(op, ty, sink), (u32, u32), (u64, u32))
-            }
+            Op::Compare(op, ..) => match first.wide {
+                false => eval::compare(op, ty, Vectorise::<u32, u32, true>(PhantomData)),
+                true => eval::compare(op, ty, Vectorise::<u64, u32, true>(PhantomData)),
+            },
             Op::MulAdd(..) => make!(|sink| eval::mul_add(ty, sink), (u32, u32), (u64, u64)),
+            Op::Cast(_) if ty.is_float() && !to_ty.is_float() => make!(
+                |sink| functions::truncation(ty, to_ty, sink),
+                (u32, u32),
+                (u32, u64),
+                (u64, u32),
+                (u64, u64)
+            ),
             Op::Cast(_) => make!(
                 |sink| eval::cast(ty, to_ty, sink),
                 (u32, u32),
@@ -134,21 +113,22 @@ impl Compute {
             ),
             _ => None,
         }?;
+        let division = match op {
+            _ if ty.is_float() || ty.is_signed() => None,
+            Op::Binary(Binary::Div, ..) => Some(Division::Quotient),
+            Op::Binary(Binary::Rem, ..) => Some(Division::Remainder),
+            _ => None,
+        };
         Some(Self {
             to,
             from: std::array::from_fn(|index| operands.get(index).copied().unwrap_or(first)),
             shortcut: Shortcut::of(op, ty, to_ty),
             operation,
             arity: operands.len() as u8,
+            is_test: matches!(op, Op::Compare(..)),
+            division,
         })
     }
-}
-
-/// The whole chunks that hold the active lanes.
-#[inline(always)]
-fn chunked(active: &Mask) -> Range<usize> {
-    let hull = active.hull();
-    hull.start / CHUNK * CHUNK..hull.end.next_multiple_of(CHUNK)
 }
 
 impl Registers {
@@ -170,44 +150,38 @@ impl Registers {
                 let [a, b, c] = step.from.map(|from| self.get(from, active.hull().start));
                 return self.set_shape(step.to, Shape::Uniform(step.operation.one(a, b, c)));
             }
+            // Most views start at the start of their allocation.
+            (Shape::Uniform(0), ..) if matches!(step.shortcut, Shortcut::Add) => {
+                return self.copy(step.to, b, active);
+            }
+            (_, Shape::Uniform(0), _) if matches!(step.shortcut, Shortcut::Add) => {
+                return self.copy(step.to, a, active);
+            }
             (Shape::Lanes(_), ..) | (_, Shape::Lanes(_), _) if !step.shortcut.is_logic() => None,
             _ => self.try_rare_shortcut(step, active),
         };
-        if done.is_none() {
-            by_width!(a, self.compute_lanes(step, chunked(active)));
+        if done.is_some() {
+            return;
+        }
+        if step.shortcut.is_logic() {
+            return self.logic(step, active);
+        }
+        let divide = |wanted| by_width!(a, self.try_division(step, wanted, active));
+        if step.division.and_then(divide).is_none() {
+            by_width!(a, self.compute_lanes(step, active));
         }
     }
 
     #[inline(always)]
-    fn compute_lanes<L: Lane>(&mut self, step: &Compute, lanes: Range<usize>) {
-        let a = self.chunks::<L>(step.from[0], lanes.clone(), 0);
-        let b = if step.arity > 1 { self.chunks::<L>(step.from[1], lanes.clone(), 1) } else { a };
-        let c = if step.arity > 2 { self.chunks::<L>(step.from[2], lanes.clone(), 2) } else { a };
-        let skipped = lanes.start * if step.to.wide { 8 } else { 4 };
-        let to = self.output::<u32>(step.to).cast::<u8>().wrapping_add(skipped);
+    fn compute_lanes<L: Lane>(&mut self, step: &Compute, active: &Mask) {
+        let a = self.operand::<L>(step.from[0], active, 0);
+        let b = if step.arity > 1 { self.operand::<L>(step.from[1], active, 1) } else { a };
+        let c = if step.arity > 2 { self.operand::<L>(step.from[2], active, 2) } else { a };
+        let to = self.output::<u32>(step.to).cast();
         // SAFETY: the operation was made for these widths, and all storage has room for the chunks.
-        unsafe { step.operation.many(self.arch, to, &[a, b, c], lanes.len() / CHUNK) }
-    }
-
-    #[inline(always)]
-    pub fn select(&mut self, to: Register, from: [Register; 3], active: &Mask) {
-        match self.shape(from[0]) {
-            Shape::Uniform(0) => self.copy(to, from[2], active),
-            Shape::Uniform(_) => self.copy(to, from[1], active),
-            _ => by_width!(to, self.select_lanes(to, from, chunked(active))),
+        unsafe { step.operation.many(self.arch, to, &[a, b, c], active.chunks()) };
+        if step.is_test {
+            self.settle_bits(step.to, active);
         }
-    }
-
-    #[inline(never)]
-    fn select_lanes<L: Lane>(&mut self, to: Register, from: [Register; 3], lanes: Range<usize>) {
-        let from = [
-            self.chunks::<u32>(from[0], lanes.clone(), 0),
-            self.chunks::<L>(from[1], lanes.clone(), 1),
-            self.chunks::<L>(from[2], lanes.clone(), 2),
-        ];
-        let to = self.output::<L>(to).wrapping_add(lanes.start).cast();
-        let choose = |condition: u64, a: u64, b: u64| b ^ (a ^ b) & condition.wrapping_neg();
-        // SAFETY: the chunks have these lane types, and all storage has room for them.
-        unsafe { map::<u32, L, L>(self.arch, to, &from, lanes.len() / CHUNK, choose) }
     }
 }

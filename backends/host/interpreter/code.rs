@@ -5,16 +5,20 @@ use super::area::Place;
 use super::arithmetic::Compute;
 use super::async_copy::AsyncCopy;
 use super::atomic::Atomic;
+use super::batching::batchable;
 use super::fragments::FragmentStep;
 use super::liveness::Allocation;
 use super::mask::MAX_GROUP_SIZE;
 use super::moves::{Assign, Scope};
 use super::registers::Register;
 use super::sub_group::Shuffle;
+use super::tag;
+use super::tally::counter_sizes;
 use super::tile::Tile;
 use super::wraps::WrapNote;
 use crate::ir::{
-    Address, Array, BufferParam, FragmentType, Kernel, Memory, Op, Site, Statement, Value, Variable,
+    Address, Array, BufferParam, FragmentType, Kernel, Memory, Op, Site, Statement, Value,
+    Variable, walk,
 };
 use crate::{Error, Result, ScalarType};
 
@@ -24,8 +28,14 @@ const MAX_STATE_BYTES: usize = 1 << 30;
 pub struct Code {
     pub name: String,
     pub(super) group_size: usize,
+    /// Whether neighbouring work-groups can run as one.
+    can_batch: bool,
     pub(super) sub_group_size: usize,
     pub(super) buffers: Vec<BufferParam>,
+    /// For each buffer that is only counted in, the bytes of a counter.
+    pub(super) counter_sizes: Vec<Option<usize>>,
+    /// For each buffer, whether all its accesses are stores.
+    pub(super) is_write_only: Vec<bool>,
     pub(super) scalars: Vec<ScalarType>,
     /// Each shared array and then each private one, with its offset among the arrays.
     pub(super) arrays: Vec<(Memory, Array, usize)>,
@@ -39,34 +49,42 @@ pub struct Code {
     pub(super) body: Vec<Step>,
 }
 
-#[repr(u8)]
+#[repr(u16)]
 pub(super) enum Step {
-    Compute(Compute),
-    Select { to: Register, from: [Register; 3] },
-    Copy { to: Register, from: Register },
-    Lookup { to: Register, table: usize, index: Register },
-    Assign(Assign),
-    Load(Box<Access>),
-    Store(Box<Access>),
-    Atomic(Box<Atomic>),
-    If { condition: Register, then: Box<[Step]>, otherwise: Box<[Step]> },
-    Loop(Box<[Step]>),
-    Break,
-    Continue,
-    Return,
-    Barrier { global: bool, site: Site },
-    SubGroupBarrier(Site),
-    Shuffle(Shuffle),
-    AsyncCopy(Box<AsyncCopy>),
-    AsyncCommit,
-    AsyncWait(u32),
-    Fragment(Box<FragmentStep>),
-    Tile(Box<Tile>),
-    NoteWrap(WrapNote),
+    Compute(Compute) = tag(0),
+    Select { to: Register, from: [Register; 3] } = tag(1),
+    Copy { to: Register, from: Register } = tag(2),
+    Lookup { to: Register, table: usize, index: Register } = tag(3),
+    Assign(Assign) = tag(4),
+    Load(Box<Access>) = tag(5),
+    Store(Box<Access>) = tag(6),
+    Atomic(Box<Atomic>) = tag(7),
+    If { condition: Register, then: Box<[Step]>, otherwise: Box<[Step]> } = tag(8),
+    Loop(Box<[Step]>) = tag(9),
+    Break = tag(10),
+    Continue = tag(11),
+    Return = tag(12),
+    Barrier { global: bool, site: Site } = tag(13),
+    SubGroupBarrier(Site) = tag(14),
+    Shuffle(Shuffle) = tag(15),
+    AsyncCopy(Box<AsyncCopy>) = tag(16),
+    AsyncCommit = tag(17),
+    AsyncWait(u32) = tag(18),
+    Fragment(Box<FragmentStep>) = tag(19),
+    Tile(Box<Tile>) = tag(20),
+    NoteWrap(WrapNote) = tag(21),
 }
 
 impl Code {
+    /// How many work-groups to run at once, if the grid has so many along dimension 0.
+    pub fn batch(&self, width: u64) -> usize {
+        let most = if self.can_batch { MAX_GROUP_SIZE / self.group_size } else { 1 };
+        width.min(most as u64).max(1) as usize
+    }
+
     pub fn compile(kernel: &Kernel, device: &str) -> Result<Self> {
+        let batchable = batchable(kernel);
+        let kernel = batchable.as_ref().unwrap_or(kernel);
         let group_size = kernel.group_size as usize;
         let mut compiler = Compiler {
             kernel,
@@ -93,6 +111,9 @@ impl Code {
             body: compiler.block(&kernel.body)?,
             name: kernel.name.clone(),
             group_size,
+            can_batch: batchable.is_some(),
+            is_write_only: write_only_buffers(kernel),
+            counter_sizes: counter_sizes(kernel),
             sub_group_size: kernel.sub_group_size.max(1) as usize,
             buffers: kernel.buffers.clone(),
             scalars: kernel.scalars.clone(),
@@ -105,6 +126,18 @@ impl Code {
             registers: compiler.allocation.registers,
         })
     }
+}
+
+fn write_only_buffers(kernel: &Kernel) -> Vec<bool> {
+    let mut is_write_only = vec![true; kernel.buffers.len()];
+    walk(&kernel.body, &mut |statement| {
+        for at in statement.addresses() {
+            if let Memory::Buffer(buffer) = at.memory {
+                is_write_only[buffer as usize] &= matches!(statement, Statement::Store { .. });
+            }
+        }
+    });
+    is_write_only
 }
 
 pub(super) struct Compiler<'a> {
@@ -146,7 +179,8 @@ impl Compiler<'_> {
             Memory::Private(n) => self.kernel.buffers.len() + self.kernel.shared.len() + n as usize,
         };
         self.granules[area] = self.granules[area].min(address.ty.size_bytes());
-        Place { area, ty: address.ty, index: self.value(address.index), site: address.site }
+        let Address { ty, index, site, .. } = address;
+        Place { area, ty, bytes: ty.size_bytes() as u8, index: self.value(index), site }
     }
 
     fn access(&mut self, values: &[Value], at: Address, guard: Option<Value>) -> Box<Access> {
@@ -197,10 +231,10 @@ impl Compiler<'_> {
             Statement::Assign(variable, value) => {
                 let nth = self.assignments[variable.index()];
                 self.assignments[variable.index()] += 1;
-                let scope = match (self.allocation.is_scoped(variable), nth) {
-                    (false, _) => Scope::WorkGroup,
-                    (true, 0) => Scope::Opens,
-                    (true, _) => Scope::Open,
+                let scope = match self.allocation.is_scoped(variable) {
+                    false => Scope::WorkGroup,
+                    true if self.allocation.narrows(variable, nth) => Scope::Opens,
+                    true => Scope::Open,
                 };
                 let (to, from) = (self.variable(variable), self.value(value));
                 if to.index == from.index {

@@ -128,7 +128,7 @@ impl Machine<'_> {
                 drop(leaders);
                 for sub_group in self.sub_groups(transfer.start.site)? {
                     self.check_image(transfer, sub_group)?;
-                    by_size!(transfer.start.ty, self.transfer(transfer, sub_group))?;
+                    by_size!(transfer.start, self.transfer(transfer, sub_group))?;
                 }
             }
         }

@@ -21,6 +21,8 @@ pub struct Allocation {
     first_variable: usize,
     /// The assignments, by variable and count so far, that are the last use of their value.
     last_uses: FxHashSet<(Variable, usize)>,
+    /// The assignments, likewise, after which only the active lanes read their variable.
+    narrowing: FxHashSet<(Variable, usize)>,
     scoped: Vec<bool>,
 }
 
@@ -37,6 +39,7 @@ impl Allocation {
             lives: vec![None; nodes + kernel.variables.len()],
             histories: vec![History::default(); kernel.variables.len()],
             loops: Vec::new(),
+            loop_ends: Vec::new(),
             open: Vec::new(),
             reads: Vec::new(),
             presets: Vec::new(),
@@ -59,6 +62,11 @@ impl Allocation {
         self.scoped[variable.index()]
     }
 
+    /// Whether the lanes that the `nth` assignment to this variable leaves out never read it again.
+    pub fn narrows(&self, variable: Variable, nth: usize) -> bool {
+        (nth == 0 && self.is_scoped(variable)) || self.narrowing.contains(&(variable, nth))
+    }
+
     /// Whether the value dies at the `nth` assignment to this variable.
     pub fn consumes(&self, variable: Variable, nth: usize) -> bool {
         self.last_uses.contains(&(variable, nth))
@@ -75,7 +83,23 @@ struct Life {
 struct History {
     /// The block of its first mention, while it may still be scoped.
     scope: Option<usize>,
+    /// How many loops enclose its first mention.
+    depth: usize,
+    last_mention: usize,
     assignments: Vec<(usize, Value)>,
+    /// The assignments that every lane still in a loop reaches, where that loop is the outermost in
+    /// the variable's scope. Each is its count so far, and the number of its loop.
+    in_loops: Vec<(usize, usize)>,
+}
+
+struct OpenLoop {
+    number: usize,
+    start: usize,
+    /// The block that is its body.
+    body: usize,
+    has_continued: bool,
+    /// The lives that must last to its end.
+    lives: Vec<usize>,
 }
 
 struct Scan<'a> {
@@ -87,8 +111,10 @@ struct Scan<'a> {
     /// One for each node, and then each variable's life if it turns out not to be scoped.
     lives: Vec<Option<Life>>,
     histories: Vec<History>,
-    /// The start of each enclosing loop, and the lives that must last to its end.
-    loops: Vec<(usize, Vec<usize>)>,
+    /// The enclosing loops, outermost first.
+    loops: Vec<OpenLoop>,
+    /// When each loop so far ends.
+    loop_ends: Vec<usize>,
     /// Whether each block so far encloses the current statement.
     open: Vec<bool>,
     reads: Vec<(Value, Variable)>,
@@ -135,20 +161,25 @@ impl Scan<'_> {
                 }
                 Statement::Assign(variable, value) => {
                     self.mention(variable, Some(block));
-                    self.histories[variable.index()].assignments.push((self.now, value));
+                    let history = &mut self.histories[variable.index()];
+                    if let [only] = &self.loops[history.depth.min(self.loops.len())..]
+                        && only.body == block
+                        && !only.has_continued
+                    {
+                        history.in_loops.push((history.assignments.len(), only.number));
+                    }
+                    history.assignments.push((self.now, value));
+                }
+                Statement::Continue => {
+                    if let Some(innermost) = self.loops.last_mut() {
+                        innermost.has_continued = true;
+                    }
                 }
                 Statement::If { ref then, ref otherwise, .. } => {
                     self.block(then);
                     self.block(otherwise);
                 }
-                Statement::Loop(ref body) => {
-                    self.loops.push((self.now, Vec::new()));
-                    self.block(body);
-                    self.now += 1;
-                    for life in self.loops.pop().into_iter().flat_map(|(_, lives)| lives) {
-                        self.extend(life);
-                    }
-                }
+                Statement::Loop(ref body) => self.repeat(body),
                 _ => {}
             }
             for result in statement.results() {
@@ -158,22 +189,35 @@ impl Scan<'_> {
         self.open[block] = false;
     }
 
+    fn repeat(&mut self, statements: &[Statement]) {
+        let (number, start, body) = (self.loop_ends.len(), self.now, self.open.len());
+        self.loop_ends.push(start);
+        self.loops.push(OpenLoop { number, start, body, has_continued: false, lives: Vec::new() });
+        self.block(statements);
+        self.now += 1;
+        self.loop_ends[number] = self.now;
+        for life in self.loops.pop().into_iter().flat_map(|ended| ended.lives) {
+            self.extend(life);
+        }
+    }
+
     /// Makes a life last until now, or to the end of the loop if it began before the loop.
     fn extend(&mut self, index: usize) {
         let Some(life) = &mut self.lives[index] else { return };
         life.end = self.now;
-        if let Some((_, lives)) = self.loops.iter_mut().find(|(start, _)| *start >= life.start) {
-            lives.push(index);
+        if let Some(outermost) = self.loops.iter_mut().find(|it| it.start >= life.start) {
+            outermost.lives.push(index);
         }
     }
 
     fn mention(&mut self, variable: Variable, assigning_block: Option<usize>) {
         let node = self.first_variable + variable.index();
         let unscoped = self.owner.len() + variable.index();
-        let scope = &mut self.histories[variable.index()].scope;
+        let History { scope, depth, last_mention, .. } = &mut self.histories[variable.index()];
+        *last_mention = self.now;
         if self.lives[node].is_none() {
-            *scope = assigning_block;
-            let outermost = self.loops.first().map_or(self.now, |(start, _)| *start);
+            (*scope, *depth) = (assigning_block, self.loops.len());
+            let outermost = self.loops.first().map_or(self.now, |it| it.start);
             self.lives[node] = Some(Life { start: self.now, end: self.now });
             self.lives[unscoped] = Some(Life { start: outermost, end: self.now });
         }
@@ -234,8 +278,14 @@ impl Scan<'_> {
             busy.push(Reverse((life.end, homes[node])));
         }
 
-        let mut last_uses = FxHashSet::default();
+        let (mut last_uses, mut narrowing) = (FxHashSet::default(), FxHashSet::default());
         for (history, variable) in self.histories.iter().zip(0..) {
+            // The lanes that have left a loop need none of the variables that die with it.
+            for &(nth, number) in &history.in_loops {
+                if history.scope.is_some() && history.last_mention < self.loop_ends[number] {
+                    narrowing.insert((Variable(variable), nth));
+                }
+            }
             for (nth, (time, value)) in history.assignments.iter().enumerate() {
                 let node = self.owner[value.index()];
                 if node < self.first_variable && self.lives[node].is_some_and(|it| it.end == *time)
@@ -251,6 +301,7 @@ impl Scan<'_> {
             homes: self.owner.iter().map(|owner| homes[self.owner[*owner]]).collect(),
             first_variable: self.first_variable,
             last_uses,
+            narrowing,
             scoped: self.histories.iter().map(|history| history.scope.is_some()).collect(),
         }
     }

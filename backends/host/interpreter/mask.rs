@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use super::chunks::{CHUNK, ChunkBits, Chunks};
+
 /// The most work-items in a work-group.
 pub const MAX_GROUP_SIZE: usize = 1024;
 
-type Words = [u64; MAX_GROUP_SIZE / 64];
+/// A bit for each lane. The words are little-endian, so that they are also [`ChunkBits`].
+pub type Words = [u64; MAX_GROUP_SIZE / 64];
 
 /// A set of lanes. One unbroken run, the usual case, is handled in constant time.
 #[derive(Clone, Default)]
@@ -13,8 +16,21 @@ pub struct Mask {
     start: usize,
     end: usize,
     count: usize,
-    /// A bit for each lane, if there are gaps between `start` and `end`.
-    sparse: Option<Box<Words>>,
+    /// Its lanes, if there are gaps between `start` and `end`.
+    sparse: Option<Box<Sparse>>,
+}
+
+#[derive(Clone)]
+struct Sparse {
+    words: Words,
+    chunks: Chunks,
+}
+
+/// The bits of a range that lie in a word whose first bit is number `first`.
+#[inline(always)]
+fn bits_of(range: Range<usize>, first: usize) -> u64 {
+    let from = |bit: usize| u64::MAX.unbounded_shl(bit.saturating_sub(first) as u32);
+    from(range.start) & !from(range.end)
 }
 
 impl Mask {
@@ -26,37 +42,64 @@ impl Mask {
         }
     }
 
-    fn from_words(words: Words) -> Self {
-        let used = |word: &u64| *word != 0;
-        let (Some(first), Some(last)) = (words.iter().position(used), words.iter().rposition(used))
-        else {
+    /// The set that has these words for the lanes of `hull`, and no other lane.
+    #[inline(always)]
+    fn from_words(hull: Range<usize>, word_at: impl Fn(usize) -> u64) -> Self {
+        let (mut words, mut chunks, mut count) = (Words::default(), 0u64, 0);
+        for index in hull.start / 64..hull.end.div_ceil(64) {
+            let word = word_at(index);
+            words[index] = word.to_le();
+            count += word.count_ones() as usize;
+            for part in 0..64 / CHUNK {
+                let is_used = (word >> (part * CHUNK)) as ChunkBits != 0;
+                chunks |= u64::from(is_used) << (64 / CHUNK * index + part);
+            }
+        }
+        if count == 0 {
             return Self::default();
-        };
-        let start = 64 * first + words[first].trailing_zeros() as usize;
-        let end = 64 * (last + 1) - words[last].leading_zeros() as usize;
-        let count = words[first..=last].iter().map(|word| word.count_ones() as usize).sum();
-        Self { start, end, count, sparse: (count < end - start).then(|| Box::new(words)) }
+        }
+        let [first, last] =
+            [chunks.trailing_zeros(), chunks.ilog2()].map(|chunk| chunk as usize * CHUNK / 64);
+        let start = 64 * first + u64::from_le(words[first]).trailing_zeros() as usize;
+        let end = 64 * (last + 1) - u64::from_le(words[last]).leading_zeros() as usize;
+        let sparse = || Box::new(Sparse { words, chunks: Chunks(chunks) });
+        Self { start, end, count, sparse: (count < end - start).then(sparse) }
     }
 
-    fn words(&self) -> Words {
-        if let Some(words) = &self.sparse {
-            return **words;
+    /// A bit for each of the lanes from `64 * index`.
+    #[inline(always)]
+    fn word(&self, index: usize) -> u64 {
+        match &self.sparse {
+            Some(sparse) => u64::from_le(sparse.words[index]),
+            None => bits_of(self.hull(), 64 * index),
         }
-        let below = |lane: usize, word: usize| {
-            !u64::MAX.unbounded_shl(lane.saturating_sub(64 * word) as u32)
-        };
+    }
+
+    /// The indices of the words that the hull reaches.
+    #[inline(always)]
+    fn word_indices(&self) -> Range<usize> {
+        self.start / 64..self.end.div_ceil(64)
+    }
+
+    pub fn words(&self) -> Words {
         let mut words = Words::default();
-        for (word, bits) in
-            words[..self.end.div_ceil(64)].iter_mut().enumerate().skip(self.start / 64)
-        {
-            *bits = below(self.end, word) & !below(self.start, word);
-        }
+        self.word_indices().for_each(|index| words[index] = self.word(index).to_le());
         words
     }
 
-    fn combine(&self, other: &Self, op: impl Fn(u64, u64) -> u64) -> Self {
-        let (a, b) = (self.words(), other.words());
-        Self::from_words(std::array::from_fn(|word| op(a[word], b[word])))
+    /// Its words, if it has gaps.
+    #[inline]
+    pub fn sparse_words(&self) -> Option<&Words> {
+        self.sparse.as_ref().map(|sparse| &sparse.words)
+    }
+
+    /// The chunks that have any of its lanes.
+    #[inline(always)]
+    pub fn chunks(&self) -> Chunks {
+        match &self.sparse {
+            Some(sparse) => sparse.chunks,
+            None => Chunks(bits_of(self.start / CHUNK..self.end.div_ceil(CHUNK), 0)),
+        }
     }
 
     #[inline]
@@ -83,7 +126,7 @@ impl Mask {
     #[inline]
     pub fn contains(&self, lane: usize) -> bool {
         self.hull().contains(&lane)
-            && self.sparse.as_ref().is_none_or(|words| words[lane / 64] >> (lane % 64) & 1 == 1)
+            && (self.is_dense() || self.word(lane / 64) >> (lane % 64) & 1 == 1)
     }
 
     #[inline]
@@ -91,28 +134,80 @@ impl Mask {
         self.hull().filter(|lane| self.contains(*lane))
     }
 
+    /// Visits the lanes in order. It is faster than [`Self::lanes`], and makes more code.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(usize)) {
+        const UNROLL: usize = 8;
+        if self.is_dense() {
+            let (mut next, end) = (self.start, self.end);
+            while next + UNROLL <= end {
+                for step in 0..UNROLL {
+                    visit(next + step);
+                }
+                next += UNROLL;
+            }
+            for lane in next..end {
+                visit(lane);
+            }
+            return;
+        }
+        for index in self.word_indices() {
+            let mut word = self.word(index);
+            if word == u64::MAX {
+                for part in 0..64 / UNROLL {
+                    for step in 0..UNROLL {
+                        visit(64 * index + UNROLL * part + step);
+                    }
+                }
+                continue;
+            }
+            while word != 0 {
+                visit(64 * index + word.trailing_zeros() as usize);
+                word &= word - 1;
+            }
+        }
+    }
+
+    /// Visits unbroken runs of lanes, which together are the set.
+    #[inline(always)]
+    pub fn for_each_run(&self, mut visit: impl FnMut(Range<usize>)) {
+        let mut start = self.start;
+        if !self.is_dense() {
+            for index in self.word_indices() {
+                let mut gaps = !self.word(index) & bits_of(self.hull(), 64 * index);
+                while gaps != 0 {
+                    let gap = 64 * index + gaps.trailing_zeros() as usize;
+                    if start < gap {
+                        visit(start..gap);
+                    }
+                    (start, gaps) = (gap + 1, gaps & (gaps - 1));
+                }
+            }
+        }
+        visit(start..self.end);
+    }
+
     #[inline]
     pub fn within(&self, lanes: Range<usize>) -> Self {
         let overlap = Self::dense(self.start.max(lanes.start)..self.end.min(lanes.end));
-        if self.is_dense() { overlap } else { self.combine(&overlap, |a, b| a & b) }
+        if self.is_dense() { overlap } else { self.flagged(&overlap.words()) }
     }
 
-    /// The lanes whose flag is set. `flags` covers the hull.
-    pub fn flagged(&self, flags: &[u32]) -> Self {
-        match flags.iter().fold(0, |sum: u32, flag| sum.wrapping_add(flag & 1)) as usize {
-            0 => return Self::default(),
-            set if set == flags.len() => return self.clone(),
-            _ => {}
+    /// The lanes whose flag is set.
+    pub fn flagged(&self, flags: &Words) -> Self {
+        Self::from_words(self.hull(), |index| self.word(index) & u64::from_le(flags[index]))
+    }
+
+    /// The flag of every lane, if all have the same.
+    #[inline]
+    pub fn agreed_bit(&self, flags: &Words) -> Option<bool> {
+        let (mut set, mut clear) = (0, 0);
+        for index in self.word_indices() {
+            let (lanes, flags) = (self.word(index), u64::from_le(flags[index]));
+            set |= lanes & flags;
+            clear |= lanes & !flags;
         }
-        let mut words = self.words();
-        for (word, kept) in
-            words[..self.end.div_ceil(64)].iter_mut().enumerate().skip(self.start / 64)
-        {
-            let (first, end) = (self.start.max(64 * word), self.end.min(64 * word + 64));
-            let flags = flags[first - self.start..end - self.start].iter().rev();
-            *kept &= flags.fold(0, |bits, flag| bits << 1 | u64::from(flag & 1)) << (first % 64);
-        }
-        Self::from_words(words)
+        (set == 0 || clear == 0).then_some(clear == 0)
     }
 
     /// What is left when a subset is taken away.
@@ -125,7 +220,7 @@ impl Mask {
         } else if dense && subset.end == self.end {
             Self::dense(self.start..subset.start)
         } else {
-            self.combine(subset, |a, b| a & !b)
+            Self::from_words(self.hull(), |index| self.word(index) & !subset.word(index))
         }
     }
 
@@ -142,7 +237,11 @@ impl Mask {
         } else if hull.len() == self.count + other.count {
             Self::dense(hull)
         } else {
-            self.combine(&other, |a, b| a | b)
+            self.union(&other, hull)
         };
+    }
+
+    fn union(&self, other: &Self, hull: Range<usize>) -> Self {
+        Self::from_words(hull, |index| self.word(index) | other.word(index))
     }
 }

@@ -1,4 +1,5 @@
 //! Runs a kernel one work-group at a time, and each operation over the whole work-group at once.
+//! Work-groups that cannot tell are run several at a time, as one ([`batching`]).
 //!
 //! A register holds one primitive for each work-item (a lane), and a [`Mask`] says which lanes the
 //! control flow has brought to the current step. So the cost of interpreting is paid once for the
@@ -14,10 +15,16 @@ mod area;
 mod arithmetic;
 mod async_copy;
 mod atomic;
+mod batching;
 mod checker;
+mod chunks;
 mod code;
+mod conditions;
+mod division;
 mod fragments;
+mod functions;
 mod liveness;
+mod locate;
 mod mask;
 mod moves;
 mod product;
@@ -25,24 +32,35 @@ mod registers;
 mod shortcuts;
 mod slot;
 mod sub_group;
-#[cfg(test)]
-mod tests;
+mod tally;
 mod tile;
 mod word;
 mod wraps;
 
 use area::Area;
+pub use area::{AreaKind, describe_overrun};
 use async_copy::Copies;
 use checker::Checker;
+pub use checker::Touch;
 pub use code::Code;
 use code::Step;
 pub use mask::MAX_GROUP_SIZE;
 use mask::Mask;
 use registers::Registers;
 use slot::Shape;
+use tally::Tallies;
 
 use crate::ir::Site;
 use crate::{Error, Result};
+
+/// The discriminant of the `nth` variant of an enum that is matched at every step.
+///
+/// They are far apart so that a `match` becomes branches, not a table. Where indirect jumps are
+/// restricted, as in most virtual machines, each jump through a table is mispredicted, and costs
+/// more than a whole step.
+const fn tag(nth: u16) -> u16 {
+    21 * nth
+}
 
 /// An allocation that a launch is given.
 #[derive(Clone, Copy)]
@@ -75,6 +93,7 @@ pub struct Machine<'a> {
     active: Mask,
     /// Where each lane of an irregular access goes.
     offsets: Vec<usize>,
+    tallies: Tallies,
     copies: Copies,
     /// The elements of each fragment, by sub-group and then by row.
     fragments: Vec<Vec<f64>>,
@@ -89,16 +108,29 @@ struct Exits {
 }
 
 impl<'a> Machine<'a> {
+    /// `batch` is the most work-groups that it will run at once: see [`Code::batch`].
+    ///
     /// # Safety
     ///
-    /// During each call of [`Machine::run`], the buffers must be alive and aligned for their types,
+    /// During each call of [`Machine::run`] or [`Machine::finish`], the buffers must be alive and aligned for their types,
     /// and only machines of the same launch may write what it reads or touch what it writes.
-    pub unsafe fn new(code: &'a Code, buffers: &[Binding], scalars: &[u64], check: bool) -> Self {
-        let registers = Registers::new(code, scalars);
+    pub unsafe fn new(
+        code: &'a Code,
+        buffers: &[Binding],
+        scalars: &[u64],
+        batch: usize,
+        check: bool,
+    ) -> Self {
+        let registers = Registers::new(code, scalars, batch * code.group_size);
         let areas = Area::all(code, buffers, registers.arrays());
         Self {
             code,
             checker: check.then(|| Box::new(Checker::new(code, &areas))),
+            tallies: if check {
+                Tallies::default()
+            } else {
+                Tallies::new(&code.counter_sizes, &areas)
+            },
             registers,
             areas,
             active: Mask::default(),
@@ -108,10 +140,12 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Runs the work-group at these coordinates.
-    pub fn run(&mut self, group: [u64; 3]) -> Result<()> {
-        self.registers.set_group(group);
-        self.active = Mask::dense(0..self.code.group_size);
+    /// Runs `count` work-groups along dimension 0, from the one at these coordinates.
+    pub fn run(&mut self, group: [u64; 3], count: usize) -> Result<()> {
+        let work_items = count * self.code.group_size;
+        assert!(work_items <= self.registers.lanes);
+        self.registers.set_group(group, work_items);
+        self.active = Mask::dense(0..work_items);
         self.copies.clear();
         if let Some(checker) = &mut self.checker {
             checker.begin_group();
@@ -119,8 +153,18 @@ impl<'a> Machine<'a> {
         self.block(&self.code.body, &mut Exits::default()).map_err(|fault| Error::KernelFault {
             kernel: self.code.name.clone(),
             location: fault.site,
-            reason: format!("{} (in work-group {group:?})", fault.reason),
+            reason: match count {
+                1 => format!("{} (in work-group {group:?})", fault.reason),
+                _ => format!("{} (in one of {count} work-groups from {group:?})", fault.reason),
+            },
         })
+    }
+
+    /// Does what the work-groups have left for later.
+    pub fn finish(self) {
+        word::finish_streams();
+        // SAFETY: the promise of `new`.
+        unsafe { self.tallies.hand_in() }
     }
 
     /// Runs steps while any lane is active. The lanes that reach the end stay active.
@@ -176,6 +220,9 @@ impl<'a> Machine<'a> {
 
     #[inline(never)]
     fn diverge(&mut self, taken: Mask, branches: [&[Step]; 2], exits: &mut Exits) -> Outcome {
+        if let [then, []] = branches {
+            return self.detour(taken, then, exits);
+        }
         let others = self.active.without(&taken);
         let mut rejoined = Mask::default();
         for (lanes, branch) in [taken, others].into_iter().zip(branches) {
@@ -186,6 +233,21 @@ impl<'a> Machine<'a> {
             rejoined.absorb(&mut self.active);
         }
         self.active = rejoined;
+        Ok(())
+    }
+
+    /// Runs steps in some of the active lanes. They usually all come back, or all leave.
+    fn detour(&mut self, taken: Mask, steps: &[Step], exits: &mut Exits) -> Outcome {
+        if taken.is_empty() {
+            return Ok(());
+        }
+        let before = std::mem::replace(&mut self.active, taken.clone());
+        self.block(steps, exits)?;
+        if self.active.count() == taken.count() {
+            self.active = before;
+        } else {
+            self.active.absorb(&mut before.without(&taken));
+        }
         Ok(())
     }
 

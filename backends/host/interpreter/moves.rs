@@ -1,5 +1,6 @@
 //! Copies between registers, and assignments to variables.
 
+use super::chunks::{Operand, blend};
 use super::mask::Mask;
 use super::registers::{Lane, Register, Registers, by_width};
 use super::slot::Shape;
@@ -28,6 +29,11 @@ impl Registers {
     pub fn copy(&mut self, to: Register, from: Register, active: &Mask) {
         match self.shape(from) {
             Shape::Uniform(bits) => self.set_shape(to, Shape::Uniform(bits)),
+            Shape::Bits => {
+                // SAFETY: both registers have storage, which has room for the words.
+                unsafe { *self.bits(to) = *self.bits(from) };
+                self.set_shape(to, Shape::Bits);
+            }
             _ if self.slot(from).owns_lanes() && to.index != from.index => {
                 let storage = self.output::<u32>(to).cast();
                 by_width!(to, self.spell_out(from, active.hull(), storage));
@@ -51,7 +57,7 @@ impl Registers {
         let Assign { to, from, .. } = *assign;
         match assign.scope {
             Scope::Opens => self.slot_mut(to).readers = active.count() as u32,
-            Scope::WorkGroup => self.slot_mut(to).readers = self.group_size as u32,
+            Scope::WorkGroup => self.slot_mut(to).readers = self.work_items as u32,
             Scope::Open => {}
         }
         if self.slot(to).readers != active.count() as u32 {
@@ -77,14 +83,14 @@ impl Registers {
         let old = self.slot(to);
         let is_stale = matches!(old.shape(), Shape::Lanes(_)) && old.borrowed_wide != to.wide;
         if !old.owns_lanes() && !is_stale {
-            self.spell_out::<L>(to, 0..self.group_size, old.storage);
+            self.spell_out::<L>(to, 0..self.lanes, old.storage);
         }
         let to = self.output::<L>(to);
-        if active.is_dense() {
+        let Some(choices) = active.sparse_words() else {
             return self.spell_out::<L>(from, active.hull(), to.cast());
-        }
-        let from = self.input::<L>(from, active.hull(), 0);
-        // SAFETY: both have room for every lane.
-        active.lanes().for_each(|lane| unsafe { *to.add(lane) = *from.add(lane) });
+        };
+        let from = [self.operand::<L>(from, active, 0), Operand::lanes(to)];
+        // SAFETY: both have the active chunks.
+        unsafe { blend(self.arch, to, choices.as_ptr().cast(), from, active.chunks()) }
     }
 }

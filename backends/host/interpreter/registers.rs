@@ -1,18 +1,19 @@
 //! The register file of a work-group.
 
 use std::cell::Cell;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use pulp::Arch;
 
+use super::chunks::{CHUNK, Chunk, ChunkBits, Operand, vectorised};
 use super::code::Code;
+use super::conditions::spell_out_bits;
 use super::mask::Mask;
 use super::slot::{Shape, Slot};
 use crate::ScalarType;
 use crate::ir::Op;
 
-/// Vector loops take this many lanes at a time, and each register has room for whole chunks.
-pub const CHUNK: usize = 16;
 /// One for each operand of an operation.
 const TEMPORARIES: usize = 3;
 
@@ -40,37 +41,33 @@ impl Register {
 /// The zero-extended bits of one lane.
 pub trait Lane: Copy + Default + Into<u64> + 'static {
     fn wrap(bits: u64) -> Self;
+
+    /// Takes each lane from `set` or `clear`, as its bit is.
+    fn blend(choices: ChunkBits, set: &Chunk<Self>, clear: &Chunk<Self>) -> Chunk<Self>;
 }
 
-impl Lane for u32 {
-    #[inline(always)]
-    fn wrap(bits: u64) -> Self {
-        bits as u32
-    }
+macro_rules! lanes {
+    ($($lane:ty),*) => {$(
+        impl Lane for $lane {
+            #[inline(always)]
+            fn wrap(bits: u64) -> Self {
+                bits as Self
+            }
+
+            #[inline(always)]
+            fn blend(choices: ChunkBits, set: &Chunk<Self>, clear: &Chunk<Self>) -> Chunk<Self> {
+                let mut result = [0; CHUNK];
+                for lane in 0..CHUNK {
+                    let is_clear = Self::from(choices) & 1 << lane == 0;
+                    result[lane] = select_unpredictable(is_clear, clear[lane], set[lane]);
+                }
+                result
+            }
+        }
+    )*};
 }
 
-impl Lane for u64 {
-    #[inline(always)]
-    fn wrap(bits: u64) -> Self {
-        bits
-    }
-}
-
-/// The chunks of an operand: `step` bytes apart, which is 0 if one chunk serves for all.
-#[derive(Clone, Copy)]
-pub struct Chunks {
-    pub first: *const u8,
-    pub step: usize,
-}
-
-/// Runs a loop, which must be inlined, with the widest vectors of this processor.
-///
-/// The bound makes the closure a plain `FnOnce`. Any other kind would be called through a shim that
-/// is compiled without those instructions.
-#[inline(always)]
-pub fn vectorised(arch: Arch, work: impl FnOnce()) {
-    arch.dispatch(work);
-}
+lanes!(u32, u64);
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -83,7 +80,10 @@ thread_local! {
 
 pub struct Registers {
     pub arch: Arch,
-    pub group_size: usize,
+    /// How many lanes a register has.
+    pub lanes: usize,
+    /// How many of them have a work-item at present.
+    pub work_items: usize,
     slots: Vec<Slot>,
     temporaries: [*mut u8; TEMPORARIES],
     arrays: *mut u8,
@@ -113,9 +113,9 @@ macro_rules! by_width {
 pub(super) use by_width;
 
 impl Registers {
-    pub fn new(code: &Code, scalars: &[u64]) -> Self {
+    pub fn new(code: &Code, scalars: &[u64], lanes: usize) -> Self {
         // The odd line keeps registers from falling into the same sets of the cache.
-        let pitch = code.group_size.next_multiple_of(CHUNK) * 8 + size_of::<Line>();
+        let pitch = lanes.next_multiple_of(CHUNK) * 8 + size_of::<Line>();
         let register_bytes = (TEMPORARIES + code.registers) * pitch;
         let lines = (register_bytes + code.array_bytes).div_ceil(size_of::<Line>());
         let (mut arena, mut slots) = SPARE.take();
@@ -141,7 +141,8 @@ impl Registers {
         );
         Self {
             arch: Arch::new(),
-            group_size: code.group_size,
+            lanes,
+            work_items: 0,
             slots,
             temporaries: std::array::from_fn(|index| start.wrapping_add(index * pitch)),
             arrays: start.wrapping_add(register_bytes),
@@ -154,7 +155,8 @@ impl Registers {
         self.arrays
     }
 
-    pub fn set_group(&mut self, group: [u64; 3]) {
+    pub fn set_group(&mut self, group: [u64; 3], work_items: usize) {
+        self.work_items = work_items;
         for (slot, id) in self.slots.iter_mut().zip(group) {
             slot.set(Shape::Uniform(id));
         }
@@ -209,19 +211,24 @@ impl Registers {
     #[inline]
     pub fn lanes_mut<L: Lane>(&mut self, register: Register) -> &mut [L] {
         // SAFETY: a result is never a preset, so it has initialised storage for every lane.
-        unsafe { std::slice::from_raw_parts_mut(self.output(register), self.group_size) }
+        unsafe { std::slice::from_raw_parts_mut(self.output(register), self.lanes) }
     }
 
     /// One lane of a register.
     #[inline]
     pub fn get(&self, register: Register, lane: usize) -> u64 {
-        assert!(lane < self.group_size);
+        assert!(lane < self.lanes);
         match self.shape(register) {
             Shape::Uniform(bits) => bits,
             Shape::Ramp { base, step } => {
                 base.wrapping_add(step.wrapping_mul(lane as u64)) & register.mask()
             }
             Shape::Run { start, end } => (start..end).contains(&lane).into(),
+            Shape::Bits => {
+                // SAFETY: a register of this shape has storage, which has room for the words.
+                let word = unsafe { (*self.bits(register))[lane / 64] };
+                u64::from_le(word) >> (lane % 64) & 1
+            }
             // SAFETY: a register of this shape has every lane, initialised.
             Shape::Lanes(lanes) if register.wide => unsafe { *lanes.cast::<u64>().add(lane) },
             // SAFETY: as above.
@@ -232,8 +239,12 @@ impl Registers {
     /// Writes some lanes of `from` to the same lanes of `to`, which is not where they are now.
     #[inline(never)]
     pub fn spell_out<L: Lane>(&self, from: Register, lanes: Range<usize>, to: *mut u8) {
-        assert!(lanes.end <= self.group_size.next_multiple_of(CHUNK));
+        assert!(lanes.end <= self.lanes.next_multiple_of(CHUNK));
         let (first, shape) = (lanes.start, self.shape(from));
+        if let Shape::Bits = shape {
+            // SAFETY: all storage has room for the words, and for whole chunks.
+            return unsafe { spell_out_bits(self.arch, *self.bits(from), lanes, to.cast::<L>()) };
+        }
         // SAFETY: all storage has room for whole chunks, and no reference to it is alive.
         let to = unsafe { std::slice::from_raw_parts_mut(to.cast::<L>().add(first), lanes.len()) };
         vectorised(
@@ -254,6 +265,7 @@ impl Registers {
                     to.fill(L::wrap(0));
                     to[start..end.max(start)].fill(L::wrap(1));
                 }
+                Shape::Bits => unreachable!("bits have been spelt out"),
                 // SAFETY: the two places are different, and each has room for whole chunks.
                 Shape::Lanes(from) => unsafe {
                     let from = from.cast::<L>().add(first);
@@ -282,39 +294,19 @@ impl Registers {
     /// Changes the width of lanes, as the amount of a 64-bit shift needs.
     #[inline(never)]
     fn convert<L: Lane>(&self, from: Register, lanes: Range<usize>, temporary: usize) {
-        for lane in lanes.start..lanes.end.min(self.group_size) {
+        for lane in lanes.start..lanes.end.min(self.lanes) {
             let to = self.temporaries[temporary].cast::<L>();
             // SAFETY: a temporary has room for every lane.
             unsafe { to.add(lane).write(L::wrap(self.get(from, lane))) };
         }
     }
 
-    /// An operand of a vector loop over `lanes`, which are whole chunks.
+    /// An operand of a vector loop over the chunks of the active lanes.
     #[inline(always)]
-    pub fn chunks<L: Lane>(&self, from: Register, lanes: Range<usize>, temporary: usize) -> Chunks {
-        if let Shape::Uniform(bits) = self.shape(from) {
-            let first = self.temporaries[temporary];
-            // SAFETY: a temporary is aligned, and has room for at least one chunk.
-            unsafe { first.cast::<[L; CHUNK]>().write([L::wrap(bits); CHUNK]) };
-            return Chunks { first, step: 0 };
-        }
-        let first = self.input::<L>(from, lanes.clone(), temporary).wrapping_add(lanes.start);
-        Chunks { first: first.cast(), step: size_of::<[L; CHUNK]>() }
-    }
-
-    /// The active lanes in which a condition holds.
-    #[inline(always)]
-    pub fn filter(&self, condition: Register, active: &Mask) -> Mask {
-        match self.shape(condition) {
-            Shape::Uniform(0) => Mask::default(),
-            Shape::Uniform(_) => active.clone(),
-            Shape::Run { start, end } => active.within(start..end),
-            _ => {
-                let hull = active.hull();
-                let flags = self.input::<u32>(condition, hull.clone(), 0).wrapping_add(hull.start);
-                // SAFETY: `input` made these lanes valid, and nothing writes them meanwhile.
-                active.flagged(unsafe { std::slice::from_raw_parts(flags, hull.len()) })
-            }
+    pub fn operand<L: Lane>(&self, from: Register, active: &Mask, temporary: usize) -> Operand {
+        match self.shape(from) {
+            Shape::Uniform(bits) => Operand::uniform(bits),
+            _ => Operand::lanes(self.input::<L>(from, active.hull(), temporary)),
         }
     }
 }

@@ -6,29 +6,33 @@ use super::arithmetic::Compute;
 use super::mask::Mask;
 use super::registers::{Register, Registers};
 use super::slot::Shape;
+use super::tag;
 use crate::ScalarType;
 use crate::ir::{Binary, Compare, Op, Unary};
 
 /// The rule by which an operation may give a shape without looking at each lane.
 #[derive(Clone, Copy)]
+#[repr(u16)]
 pub enum Shortcut {
-    None,
-    Add,
-    Sub,
-    Mul,
-    Shl,
+    None = tag(0),
+    Add = tag(1),
+    Sub = tag(2),
+    Mul = tag(3),
+    Shl = tag(4),
     /// Monotonic in its first operand: equal results at the two ends hold in between.
-    Quotient,
-    Remainder,
+    Quotient = tag(5),
+    Remainder = tag(6),
     /// An `&` of integers, which is a remainder if the second is all low bits.
-    LowBits,
-    /// A minimum or a maximum.
-    Extreme,
-    Cast,
-    Compare(Compare),
-    Not,
-    And,
-    Or,
+    LowBits = tag(7),
+    Min = tag(8),
+    Max = tag(9),
+    /// A cast to a type that is no wider.
+    Narrow = tag(10),
+    Widen = tag(11),
+    Compare(Compare) = tag(12),
+    Not = tag(13),
+    And = tag(14),
+    Or = tag(15),
 }
 
 impl Shortcut {
@@ -46,16 +50,18 @@ impl Shortcut {
             Op::Binary(Binary::Div | Binary::Shr, ..) => Self::Quotient,
             Op::Binary(Binary::Rem, ..) => Self::Remainder,
             Op::Binary(Binary::And, ..) => Self::LowBits,
-            Op::Binary(Binary::Min | Binary::Max, ..) => Self::Extreme,
+            Op::Binary(Binary::Min, ..) => Self::Min,
+            Op::Binary(Binary::Max, ..) => Self::Max,
             Op::Compare(compare, ..) => Self::Compare(compare),
-            Op::Cast(_) if is_index(to) => Self::Cast,
+            Op::Cast(_) if is_index(to) && to.size_bytes() <= from.size_bytes() => Self::Narrow,
+            Op::Cast(_) if is_index(to) => Self::Widen,
             _ => Self::None,
         }
     }
 
-    /// Whether it may apply even if an operand has no shape.
+    /// Whether it is on conditions. It may then apply even if an operand has no shape.
     pub fn is_logic(self) -> bool {
-        matches!(self, Self::And | Self::Or)
+        matches!(self, Self::Not | Self::And | Self::Or)
     }
 }
 
@@ -155,6 +161,18 @@ impl Registers {
             Shortcut::Not => (a.0 ^ 1, 0),
             Shortcut::And => (a.0 & b.0, 0),
             Shortcut::Or => (a.0 | b.0, 0),
+            Shortcut::Narrow => a,
+            Shortcut::Widen => {
+                let a = self.line(left, &lanes)?;
+                ((a.first - a.step * lanes.start as i64) as u64, a.step as u64)
+            }
+            Shortcut::Compare(op) if a.1 | b.1 == 0 && !left.signed => {
+                let holds = match op {
+                    Compare::Lt | Compare::Le => a.0 < b.0 || (op == Compare::Le && a.0 == b.0),
+                    Compare::Eq | Compare::Ne => (a.0 == b.0) == (op == Compare::Eq),
+                };
+                (holds.into(), 0)
+            }
             Shortcut::Compare(op @ (Compare::Lt | Compare::Le)) => {
                 let (a, b) = (self.line(left, &lanes)?, self.line(right, &lanes)?);
                 let bound = i64::from(op == Compare::Le);
@@ -184,14 +202,6 @@ impl Registers {
                 let [base, by] = [base, by].map(|bits| step.operation.one(bits, amount, 0));
                 self.set_linear(to, base, by);
             }
-            Shortcut::Cast if left.wide || !to.wide => {
-                let (base, by) = self.linear(left)?;
-                self.set_linear(to, base, by);
-            }
-            Shortcut::Cast => {
-                let a = self.line(left, lanes)?;
-                self.set_line(to, a.first, a.step, lanes.start);
-            }
             Shortcut::Compare(op) => {
                 let (a, b) = lines()?;
                 self.set_shape(to, compare(op, a, b, lanes)?);
@@ -211,9 +221,14 @@ impl Registers {
                 }
                 self.set_line(to, first, a.step, lanes.start);
             }
-            Shortcut::Extreme => {
+            Shortcut::Min | Shortcut::Max => {
                 let (a, b) = lines()?;
-                let chosen = [a, b].into_iter().find(|it| (it.first, it.last) == ends(a, b))?;
+                let [lower, higher] =
+                    if a.first + a.last <= b.first + b.last { [a, b] } else { [b, a] };
+                if lower.first > higher.first || lower.last > higher.last {
+                    return None;
+                }
+                let chosen = if matches!(step.shortcut, Shortcut::Min) { lower } else { higher };
                 self.set_line(to, chosen.first, chosen.step, lanes.start);
             }
             Shortcut::Not => {

@@ -1,31 +1,37 @@
 //! What one register holds.
 
+use super::tag;
+
 /// How a register's contents are kept. It describes only the lanes that may still read them.
 #[derive(Clone, Copy)]
+#[repr(u16)]
 pub enum Shape {
-    Uniform(u64),
+    Uniform(u64) = tag(0),
     /// Lane `l` holds `base + l * step`, wrapped to the width of the type.
     Ramp {
         base: u64,
         step: u64,
-    },
+    } = tag(1),
     /// The lanes `start..end` hold true, and the others false.
     Run {
         start: usize,
         end: usize,
-    },
+    } = tag(2),
+    /// A condition, as a bit for each lane in the register's own storage.
+    Bits = tag(3),
     /// The lanes are in memory: the register's own storage, or else a whole number of chunks of a
     /// buffer that nothing writes.
-    Lanes(*const u8),
+    Lanes(*const u8) = tag(4),
 }
 
 #[derive(Clone, Copy)]
-#[repr(u8)]
+#[repr(u16)]
 enum Kind {
-    Uniform,
-    Ramp,
-    Run,
-    Lanes,
+    Uniform = tag(0),
+    Ramp = tag(1),
+    Run = tag(2),
+    Bits = tag(3),
+    Lanes = tag(4),
 }
 
 /// The shape is kept as plain fields: the processor stalls on copying a freshly written enum whole.
@@ -65,6 +71,7 @@ impl Slot {
             Kind::Run => {
                 Shape::Run { start: self.numbers.0 as usize, end: self.numbers.1 as usize }
             }
+            Kind::Bits => Shape::Bits,
             Kind::Lanes => Shape::Lanes(self.lanes),
         }
     }
@@ -77,6 +84,7 @@ impl Slot {
             Shape::Run { start, end } => {
                 (self.kind, self.numbers) = (Kind::Run, (start as u64, end as u64));
             }
+            Shape::Bits => self.kind = Kind::Bits,
             Shape::Lanes(lanes) => (self.kind, self.lanes) = (Kind::Lanes, lanes),
         }
     }

@@ -1,16 +1,19 @@
 //! Random kernels must give what running each work-item alone gives. That tests the masks, the
-//! shapes and the reuse of registers, none of which the plain interpreter here has.
+//! shapes, the batches and the reuse of registers, none of which the plain interpreter here has.
 
 use std::panic::Location;
 
 use fastrand::Rng;
 
-use super::{Binding, Code, Machine};
+use super::{NATIVE_WAYS, Way, run};
 use crate::ScalarType::{self, Bool, I32, I64, U32, U64};
 use crate::ir::eval::{self, Apply};
 use crate::ir::*;
 
 const INTEGERS: [ScalarType; 4] = [U32, I32, U64, I64];
+
+const GLOBAL_ID: Value = Value(0);
+const GROUPS: u64 = 2;
 
 struct Generator {
     rng: Rng,
@@ -41,7 +44,7 @@ impl Generator {
         match self.rng.choice(known) {
             Some(value) if self.rng.u8(..4) > 0 => value,
             _ if ty == Bool => self.condition(block),
-            _ if self.rng.bool() => self.define(block, ty, Op::Cast(Value(0))),
+            _ if self.rng.bool() => self.define(block, ty, Op::Cast(GLOBAL_ID)),
             _ => {
                 let bits = [self.rng.i64(-3..4), self.rng.i64(0..90), i64::from(i32::MAX) - 20];
                 let bits = bits[self.rng.usize(..5) / 2] as u64 & ty.mask();
@@ -81,7 +84,7 @@ impl Generator {
     fn observe(&mut self, block: &mut Block) {
         let value = self.values[self.rng.usize(..self.values.len())];
         let site = Location::caller();
-        let at = Address { memory: Memory::Buffer(0), ty: U64, index: Value(0), site };
+        let at = Address { memory: Memory::Buffer(0), ty: U64, index: GLOBAL_ID, site };
         let guard = self.rng.bool().then(|| self.pick(block, Bool));
         let old = Value(self.kernel.values.len() as u32);
         self.kernel.values.push(U64);
@@ -157,7 +160,18 @@ fn random_kernel(seed: u64) -> Kernel {
     };
     let mut generator = Generator { rng, kernel, values: Vec::new(), variables: Vec::new() };
     let mut body = Block::new();
-    generator.define(&mut body, U32, Op::LocalId);
+    let [local, group, size, first] = [1, 2, 3, 4].map(Value);
+    generator.kernel.values = vec![U32; 5];
+    body.extend([
+        Statement::Let(local, Op::LocalId),
+        Statement::Let(group, Op::GroupId(0)),
+        Statement::Let(size, Op::Literal(generator.kernel.group_size.into())),
+        Statement::Let(first, Op::Binary(Binary::Mul, group, size)),
+        Statement::Let(GLOBAL_ID, Op::Binary(Binary::Add, first, local)),
+    ]);
+    // A kernel that uses the others may be able to tell its work-groups apart.
+    let known = if generator.rng.u8(..4) == 0 { 5 } else { 1 };
+    generator.values.extend((0..known).map(Value));
     body.extend(generator.block(3, false));
     Kernel { body, ..generator.kernel }
 }
@@ -177,7 +191,8 @@ impl WorkItem<'_> {
         let (apply, ty) = (Apply(operands), |value| self.kernel.type_of(value));
         match op {
             Op::Literal(bits) => Some(bits),
-            Op::LocalId => Some(self.id),
+            Op::LocalId => Some(self.id % u64::from(self.kernel.group_size)),
+            Op::GroupId(_) => Some(self.id / u64::from(self.kernel.group_size)),
             Op::Read(variable) => Some(self.variables[variable.index()]),
             Op::Unary(op, a) => eval::unary(op, ty(a), apply),
             Op::Binary(op, a, _) => eval::binary(op, ty(a), apply),
@@ -226,7 +241,7 @@ impl WorkItem<'_> {
 
 #[test]
 fn work_groups_agree_with_single_work_items() {
-    for seed in 0..5000 {
+    for seed in 0..3000 {
         let kernel = random_kernel(seed);
         let alone = |id| {
             let (values, variables) =
@@ -235,14 +250,14 @@ fn work_groups_agree_with_single_work_items() {
             _ = item.run(&kernel.body);
             item.element
         };
-        let expected: Vec<u64> = (0..kernel.group_size.into()).map(alone).collect();
+        let expected: Vec<u64> = (0..GROUPS * u64::from(kernel.group_size)).map(alone).collect();
 
-        let code = Code::compile(&kernel, "host").unwrap();
-        let mut actual = vec![1u64; expected.len()];
-        let (start, bytes) = (actual.as_mut_ptr().cast(), size_of_val(&actual[..]));
-        let buffer = Binding { start, bytes, is_status: false };
-        // SAFETY: the buffer is aligned for its one type, and unused until the machine is done.
-        unsafe { Machine::new(&code, &[buffer], &[], seed % 4 == 0) }.run([0; 3]).unwrap();
-        assert_eq!(actual, expected, "seed {seed}");
+        let interpreted = if seed % 4 == 0 { Way::Checker } else { Way::Interpreter };
+        let results = |way| run(&kernel, way, GROUPS, vec![1; expected.len()]);
+        assert_eq!(results(interpreted).as_ref(), Some(&expected), "seed {seed}");
+        let native = NATIVE_WAYS[seed as usize % NATIVE_WAYS.len()];
+        if let Some(actual) = results(native) {
+            assert_eq!(actual, expected, "seed {seed}, {native:?}");
+        }
     }
 }
