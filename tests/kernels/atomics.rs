@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use compat::kernel::{Array, Atomic};
 use compat::prelude::*;
 use compat::testing::Sample;
-use compat::{Aspect, Queue, Result};
+use compat::{Aspect, Queue, Result, bf16, f16};
 
 use crate::common::Suite;
 
@@ -14,6 +14,8 @@ pub fn register(suite: &mut Suite) {
     suite.case("atomics::i32", |queue| integers(queue, |n| n as i32));
     suite.case("atomics::u64", |queue| integers(queue, |n| n as u64)).needs(Aspect::Atomic64);
     suite.case("atomics::i64", |queue| integers(queue, |n| n)).needs(Aspect::Atomic64);
+    suite.case("atomics::f16", float_sums::<f16>).posing();
+    suite.case("atomics::bf16", float_sums::<bf16>);
     suite.case("atomics::f32", float_sums::<f32>).posing();
     suite.case("atomics::f64", float_sums::<f64>).needs(Aspect::Fp64).needs(Aspect::Atomic64);
 }
