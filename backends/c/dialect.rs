@@ -155,6 +155,10 @@ impl Target {
                 let groups = groups.unwrap_or_default();
                 format!("extern \"C\" __global__ void __launch_bounds__({size}{groups})")
             }
+            // NVIDIA's compiler heeds a cap on registers only if it is not told the size.
+            Dialect::OpenCl if self.sm().is_some() && kernel.groups_per_unit.is_some() => {
+                "__kernel void".into()
+            }
             Dialect::OpenCl => {
                 let fixed =
                     if self.needs_sub_group_functions(kernel) { " FIX_SUB_GROUP_SIZE" } else { "" };

@@ -107,12 +107,15 @@ pub fn fold(kernel: &Kernel, known: &Definitions, ty: ScalarType, op: Op) -> Opt
         Op::Compare(op, a, b) if a == b && is_integer(a) => {
             Folded::Constant(matches!(op, Compare::Eq | Compare::Le).into())
         }
-        Op::Binary(op, a, b) if !ty.is_float() => return fold_integers(known, ty, op, a, b),
+        Op::Binary(op, a, b) if !ty.is_float() => {
+            return fold_integers(kernel, known, ty, op, a, b);
+        }
         _ => return None,
     })
 }
 
 fn fold_integers(
+    kernel: &Kernel,
     known: &Definitions,
     ty: ScalarType,
     op: Binary,
@@ -135,7 +138,7 @@ fn fold_integers(
         (Mul | And, 0) | (Rem, 1) => Folded::Constant(0),
         (And, _) if constant == ty.mask() => Folded::Same(a),
         (Or, _) if constant == ty.mask() => Folded::Same(b),
-        (And, _) if u64::BITS - constant.leading_zeros() <= zero_bits(known, a, 8) => {
+        (And, _) if u64::BITS - constant.leading_zeros() <= zero_bits(kernel, known, a, 8) => {
             Folded::Constant(0)
         }
         (Div, _) if is_unsigned_power => Folded::With(Shr, a, constant.ilog2().into()),
@@ -145,13 +148,14 @@ fn fold_integers(
 }
 
 /// How many low bits of an integer are sure to be zero, looking `depth` operations back.
-fn zero_bits(known: &Definitions, value: Value, depth: u32) -> u32 {
-    let of = |operand| if depth == 0 { 0 } else { zero_bits(known, operand, depth - 1) };
+pub fn zero_bits(kernel: &Kernel, known: &Definitions, value: Value, depth: u32) -> u32 {
+    let of = |operand| if depth == 0 { 0 } else { zero_bits(kernel, known, operand, depth - 1) };
     match known.op(value) {
         Some(Op::Literal(bits)) => bits.trailing_zeros(),
         Some(Op::Binary(Binary::Add | Binary::Sub, a, b)) => of(a).min(of(b)),
         Some(Op::Binary(Binary::Mul, a, b)) => of(a) + of(b),
-        Some(Op::Below(a, _)) => of(a),
+        Some(Op::Binary(Binary::And, a, b)) => of(a).max(of(b)),
+        Some(Op::Below(a, _) | Op::Cast(a)) if !kernel.type_of(a).is_float() => of(a),
         _ => 0,
     }
 }

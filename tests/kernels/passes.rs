@@ -66,9 +66,10 @@ fn checks_leave_loops(queue: &Queue) -> Result<()> {
 }
 
 #[kernel]
-fn weigh(count: Val<usize>, quads: &Global<u32>, singles: &Global<u32>, out: &mut Global<u32>) {
+fn weigh(count: Val<i32>, quads: &Global<u32>, singles: &Global<u32>, out: &mut Global<u32>) {
     let mut total = global_id() as u32;
-    for j in 0..count {
+    for j in global_id() as i32..count {
+        let j = j as usize;
         total += quads[4 * j + 2] * singles[j]
             + quads[4 * j] * 7
             + (quads[4 * j + 3] ^ quads[4 * j + 1]);
@@ -78,11 +79,11 @@ fn weigh(count: Val<usize>, quads: &Global<u32>, singles: &Global<u32>, out: &mu
 
 fn neighbouring_loads(queue: &Queue) -> Result<()> {
     let x = Vec::from_iter((0..100).map(|at| at * at % 23));
-    let (on_device, mut out) = (queue.upload(&x)?, queue.zeros(2)?);
+    let (on_device, mut out) = (queue.upload(&x)?, queue.zeros(6)?);
     for (a, b, count) in [(0, 0, 25), (4, 8, 19), (1, 0, 20), (0, 2, 20), (3, 3, 3)] {
         weigh(
             queue,
-            NdRange::groups(1, 2),
+            NdRange::groups(1, 6),
             count,
             &on_device.view(a..)?,
             &on_device.view(b..)?,
@@ -90,8 +91,9 @@ fn neighbouring_loads(queue: &Queue) -> Result<()> {
         )?;
         let term =
             |(quad, single): (&[u32], &u32)| quad[2] * single + quad[0] * 7 + (quad[3] ^ quad[1]);
-        let total: u32 = x[a..].chunks(4).zip(&x[b..]).take(count).map(term).sum();
-        assert_eq!(out.to_vec()?, [total, total + 1], "from {a} and {b}");
+        let terms = || x[a..].chunks(4).zip(&x[b..]).take(count as usize).map(term);
+        let totals = (0..6).map(|item| item as u32 + terms().skip(item).sum::<u32>());
+        assert_eq!(out.to_vec()?, Vec::from_iter(totals), "from {a} and {b}");
     }
     Ok(())
 }

@@ -78,7 +78,7 @@ fn a_guarded_update() -> Result<()> {
     check("axpy", "apple-m2", &["wgsl"], launch)
 }
 
-/// The loop's check is made once, before four turns at a time.
+/// The loop's check is made once, before eight turns at a time.
 #[test]
 fn a_loop_over_a_row() -> Result<()> {
     check("row_sums", "nvidia-sm80", &["cu"], |queue| {

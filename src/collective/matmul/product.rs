@@ -130,7 +130,8 @@ impl Work {
     ) -> Self {
         let (sizes, tiling) = (&tiled.sizes, *tiled.tiling);
         let [rows, cols] = *sizes.tiles;
-        let (band, within) = (tile / (cols * BAND_ROWS), tile % (cols * BAND_ROWS));
+        let band = tile / BAND_ROWS / cols;
+        let within = (tile - band * BAND_ROWS * cols).small();
         let height = (rows - band * BAND_ROWS).small().min(BAND_ROWS);
         let (row, col) = (band * BAND_ROWS + within % height, within / height);
         let first_depth = (member % sizes.splits * sizes.split_depth).small();

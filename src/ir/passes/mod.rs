@@ -8,6 +8,7 @@ mod faults;
 mod fuse;
 mod hoist;
 mod jumps;
+mod lines;
 mod narrow;
 mod pairs;
 mod panics;
@@ -26,7 +27,7 @@ use super::{Kernel, verify};
 use crate::{Aspect, DeviceInfo, DeviceKind};
 
 /// The turns of a small loop that a GPU has in flight together.
-const GPU_UNROLLING: u64 = 4;
+const GPU_UNROLLING: u64 = 8;
 
 /// What the passes need to know of a launch and its device.
 pub struct Passes<'a> {
@@ -73,7 +74,8 @@ impl Passes<'_> {
 
     /// Finishes a prepared kernel. It gives the words in its slot of the status memory, if it has one.
     pub fn lower(&self, kernel: &mut Kernel) -> Option<u32> {
-        let turns = if self.device.kind == DeviceKind::Cpu { 1 } else { GPU_UNROLLING };
+        let is_cpu = self.device.kind == DeviceKind::Cpu;
+        let turns = if is_cpu { 1 } else { GPU_UNROLLING };
         let mut has_unrolled = false;
         self.optimise(kernel, "unroll", |kernel| has_unrolled = unroll::unroll(kernel, turns));
         if has_unrolled {
@@ -86,7 +88,7 @@ impl Passes<'_> {
         self.run(kernel, "faults", |kernel| slot_words = faults::lower(kernel, self.reports));
         self.optimise(kernel, "narrow", |kernel| narrow::narrow(kernel, self.has_short_indices));
         self.run(kernel, "prune", prune);
-        self.run(kernel, "counted", counted::lower);
+        self.run(kernel, "counted", |kernel| counted::lower(kernel, is_cpu));
         self.run(kernel, "arithmetic", arithmetic::lower);
         if !self.device.has(Aspect::Int64) {
             self.tidy(kernel);

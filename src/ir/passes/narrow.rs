@@ -151,10 +151,10 @@ impl Narrowing {
         match statement {
             Statement::Let(value, op) => return self.define(builder, value, op),
             Statement::Recorded(Recorded::For(counted)) => return self.count(builder, counted),
-            Statement::Assign(variable, ref mut value) => {
-                if !self.nodes[self.first_variable + variable.index()].is_whole {
-                    *value = self.low(*value);
-                }
+            Statement::Assign(variable, ref mut value)
+                if !self.nodes[self.first_variable + variable.index()].is_whole =>
+            {
+                *value = self.low(*value);
             }
             _ if self.has_short_indices => {
                 statement.addresses_mut().for_each(|at| at.index = self.low(at.index));

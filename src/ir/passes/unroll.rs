@@ -1,39 +1,41 @@
 //! Moves bounds checks out of inner loops, and gives a GPU several turns to do at once.
 //!
-//! An index that moves by a fixed step with each turn is in bounds all along if it is at both ends.
-//! Where that holds, a copy of the loop without those checks takes as many turns as it can, a few at
-//! a time. The loop itself takes the rest: all of them, if the test fails.
+//! Where a test of its [lines](super::lines) passes, a copy of the loop without their checks takes as
+//! many turns as it can: in full rounds, then half a round, a quarter and so on. The loop itself takes
+//! the rest, which is all of them if the test fails. The loads of a round go first, as
+//! [vectors](super::vectors) where they can, so that their waits overlap.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::vectors;
-use crate::ScalarType::{Bool, I64, U64};
+use super::{lines, vectors};
+use crate::ScalarType::Bool;
 use crate::ir::*;
 
-/// The most statements of the copy, all its turns together.
-const MAX_STATEMENTS: usize = 256;
+/// The most statements of a round.
+const MAX_STATEMENTS: u64 = 256;
 /// A loop that is known to be shorter is not worth the test.
 const MIN_TURNS: u64 = 8;
-/// Steps and counts of turns below this cannot make an index wrap unseen.
-const SMALL: u64 = 1 << 31;
 
-/// An integer that is `first + step * turn`, wrapping.
-#[derive(Clone, Copy)]
-struct Line {
-    first: Value,
-    last: Value,
-    step: Value,
-    /// Whether it is all that in truth: its widenings do not hide a wrap.
-    holds: Value,
-}
-
-/// Whether it copied a loop.
+/// Whether it copied a loop. `turns`, a power of two, are wanted in each round.
 pub fn unroll(kernel: &mut Kernel, turns: u64) -> bool {
     let (mut known, mut has_copied) = (Definitions::of(kernel), false);
+    let is_candidate = |it: &Statement| matches!(it, Statement::Recorded(Recorded::For(counted)) if worth_copying(counted, &known, turns).is_some());
+    if !contains(&kernel.body, &is_candidate) {
+        return false;
+    }
+    let (uniformity, may_hint) = (
+        Uniformity::of(kernel, true),
+        turns > 1 && !contains(&kernel.body, &Statement::is_collective),
+    );
+    let is_own_load = |it: &Statement| matches!(it, Statement::Load { from: Address { memory: Memory::Buffer(_), index, .. }, .. } if uniformity.value(*index) == Spread::WorkItem);
     Builder::rewrite(kernel, |builder, mut statement| {
         if let Statement::Recorded(Recorded::For(counted)) = &mut statement
             && let Some(turns) = worth_copying(counted, &known, turns)
         {
+            // Left to itself, a compiler saves registers by making these loads one after another.
+            if may_hint && contains(&counted.body, &is_own_load) {
+                builder.kernel.groups_per_unit.get_or_insert(1);
+            }
             counted.start = copy_loop(builder, &mut known, counted, turns);
             has_copied = true;
         }
@@ -42,7 +44,7 @@ pub fn unroll(kernel: &mut Kernel, turns: u64) -> bool {
     has_copied
 }
 
-/// How many turns the copy takes at once, if there is to be one.
+/// How many turns a round of the copy takes, if there is to be one.
 fn worth_copying(counted: &Counted, known: &Definitions, wanted: u64) -> Option<u64> {
     let (mut size, mut has_checks, mut is_plain) = (0, false, !counted.inclusive);
     walk(&counted.body, &mut |statement| {
@@ -53,10 +55,89 @@ fn worth_copying(counted: &Counted, known: &Definitions, wanted: u64) -> Option<
     });
     let ends = known.bits(counted.start).zip(known.bits(counted.end));
     let is_short = ends.is_some_and(|(start, end)| end.wrapping_sub(start) < MIN_TURNS);
-    let turns = (0..=wanted.ilog2())
-        .map(|power| 1 << power)
-        .rfind(|&turns| turns * size <= MAX_STATEMENTS as u64);
+    let turns =
+        (0..=wanted.ilog2()).map(|power| 1 << power).rfind(|turns| turns * size <= MAX_STATEMENTS);
     turns.filter(|_| has_checks && is_plain && !is_short && !leaves(&counted.body))
+}
+
+/// A loop's turns without the checks that have been tested.
+struct Unchecked<'a> {
+    counted: &'a Counted,
+    /// Each condition that is known to hold, and a value that says so.
+    proved: Vec<(Value, Value)>,
+}
+
+impl Unchecked<'_> {
+    /// Emits the turn whose index is `first + turn`.
+    fn turn(&self, builder: &mut Builder<'_>, first: Value, turn: u64) {
+        let &Counted { index, end, ref body, .. } = self.counted;
+        let own = builder.binary_with(Binary::Add, first, turn);
+        let mut given = self.proved.clone();
+        given.push((index, builder.define(builder.type_of(own), Op::Below(own, end))));
+        // The index does not wrap, so the sum can follow a widening, where it shows which loads are neighbours.
+        for statement in body {
+            if let Statement::Let(value, Op::Cast(from)) = *statement
+                && from == index
+                && !builder.type_of(value).is_float()
+            {
+                let wide = builder.cast(first, builder.type_of(value));
+                given.push((value, builder.binary_with(Binary::Add, wide, turn)));
+            }
+        }
+        builder.copy(body, &given);
+    }
+
+    /// The statements of `turns` turns from `start + done` on. It adds the tests that they need.
+    fn round(
+        &self,
+        builder: &mut Builder<'_>,
+        known: &mut Definitions,
+        start: Value,
+        done: impl FnOnce(&mut Builder<'_>) -> Value,
+        turns: u64,
+        tests: &mut Vec<Value>,
+    ) -> Block {
+        let mut body = builder.nested(|builder| {
+            let done = done(builder);
+            let first = advanced(builder, start, done);
+            (0..turns).for_each(|turn| self.turn(builder, first, turn));
+        });
+        if turns > 1 && !contains(&body, &Statement::leaves_block) {
+            known.add(&body);
+            tests.extend(vectors::merge(builder, known, &mut body));
+            start_loads_early(builder.kernel, &mut body);
+        }
+        body
+    }
+}
+
+fn advanced(builder: &mut Builder<'_>, start: Value, done: Value) -> Value {
+    let done = builder.cast(done, builder.type_of(start));
+    builder.binary(Binary::Add, start, done)
+}
+
+/// Sorts the operations and the loads of constant buffers by how many loads they wait for in a row.
+fn start_loads_early(kernel: &Kernel, round: &mut Block) {
+    const IN_ORDER: u32 = u32::MAX;
+    let mut waits = FxHashMap::default();
+    let rank = |statement: &Statement| {
+        let inputs = statement.operands().into_iter().filter_map(|it| waits.get(&it).copied());
+        let inputs = inputs.max().unwrap_or(0);
+        let (rank, results) = match statement {
+            Statement::Let(_, Op::Read(_)) => (IN_ORDER, IN_ORDER),
+            Statement::Let(..) => (inputs, inputs),
+            Statement::Load { from, .. } if kernel.is_constant(from.memory) => {
+                (inputs, inputs.saturating_add(1))
+            }
+            _ => (IN_ORDER, IN_ORDER),
+        };
+        waits.extend(statement.results().iter().map(|&result| (result, results)));
+        rank
+    };
+    let ranks = Vec::from_iter(round.iter().map(rank));
+    let mut ranked = Vec::from_iter(ranks.into_iter().zip(round.drain(..)));
+    ranked.sort_by_key(|&(rank, _)| rank);
+    round.extend(ranked.into_iter().map(|(_, statement)| statement));
 }
 
 /// Emits the test and the copy, and gives the index at which the copy ends.
@@ -66,198 +147,46 @@ fn copy_loop(
     counted: &Counted,
     turns: u64,
 ) -> Value {
-    let &Counted { index, start, end, .. } = counted;
-    let ty = builder.type_of(index);
-    let (yes, from) = (builder.literal(Bool, 1), builder.binary(Binary::Min, start, end));
+    let (ty, end) = (builder.type_of(counted.end).unsigned(), counted.end);
+    let from = builder.binary(Binary::Min, counted.start, end);
     let count = builder.binary(Binary::Sub, end, from);
-    let count = builder.cast(count, ty.unsigned());
-    let mut lines = Lines::of(builder, counted, known, count);
-    let (mut proved, mut tests) = (Vec::new(), Vec::new());
-    for statement in &counted.body {
-        if let Statement::Recorded(Recorded::Check { condition, fault }) = statement
-            && !fault.bounds.is_empty()
-        {
-            lines.prove(builder, *condition, &mut |condition, test| {
-                proved.push((condition, yes));
-                tests.push(test);
-            });
-        }
+    let count = builder.cast(count, ty);
+    let (conditions, mut tests): (Vec<_>, Vec<_>) =
+        lines::provable(builder, counted, known, count).into_iter().unzip();
+    if conditions.is_empty() && turns == 1 {
+        return counted.start;
     }
-    if proved.is_empty() && turns == 1 {
-        return start;
-    }
+    let (yes, zero) = (builder.literal(Bool, 1), builder.literal(ty, 0));
+    known.insert(yes, Op::Literal(1));
+    let unchecked =
+        Unchecked { counted, proved: conditions.into_iter().map(|it| (it, yes)).collect() };
+    // Only a constant start is known to be aligned, and a test of any other would often fail.
+    let start = if known.bits(counted.start).is_some() { counted.start } else { from };
 
-    let round = builder.fresh(ty.unsigned());
-    let mut body = builder.nested(|builder| {
-        let done = builder.binary_with(Binary::Mul, round, turns);
-        let done = builder.cast(done, ty);
-        let first = builder.binary(Binary::Add, start, done);
-        for turn in 0..turns {
-            let own = builder.binary_with(Binary::Add, first, turn);
-            let own = builder.define(ty, Op::Below(own, end));
-            builder.copy(&counted.body, &[&proved[..], &[(index, own)]].concat());
-        }
+    let index = builder.fresh(ty);
+    let done = |builder: &mut Builder<'_>| builder.binary_with(Binary::Mul, index, turns);
+    let body = unchecked.round(builder, known, start, done, turns, &mut tests);
+    let parts = (1..turns.ilog2()).rev().map(|power| {
+        let done = |builder: &mut Builder<'_>| {
+            builder.binary_with(Binary::And, count, u64::MAX << (power + 1))
+        };
+        (1 << power, unchecked.round(builder, known, start, done, 1 << power, &mut tests))
     });
-    if turns > 1 {
-        known.add(&body);
-        known.insert(yes, Op::Literal(1));
-        tests.extend(vectors::merge(builder, known, &mut body));
-    }
+    let parts = Vec::from_iter(parts);
+
     let passes = tests.into_iter().fold(yes, |all, test| builder.binary(Binary::And, all, test));
-    let (rounds, zero) =
-        (builder.binary_with(Binary::Div, count, turns), builder.literal(ty.unsigned(), 0));
-    let rounds = builder.select(passes, rounds, zero);
+    let taken = builder.select(passes, count, zero);
+    let rounds = builder.binary_with(Binary::Div, taken, turns);
     builder.emit(
-        Recorded::For(Counted { index: round, start: zero, end: rounds, inclusive: false, body })
-            .into(),
+        Recorded::For(Counted { index, start: zero, end: rounds, inclusive: false, body }).into(),
     );
-
-    let done = builder.binary_with(Binary::Mul, rounds, turns);
-    let done = builder.cast(done, ty);
-    let reached = builder.binary(Binary::Add, from, done);
+    for (turns, body) in parts {
+        let bit = builder.binary_with(Binary::And, taken, turns);
+        let is_left = builder.compare(Compare::Ne, bit, zero);
+        builder.branch(is_left, body, Vec::new());
+    }
+    let done = builder.binary_with(Binary::And, taken, if turns > 1 { !1 } else { !0 });
+    let reached = advanced(builder, from, done);
+    // It is no further than the end, which keeps it as narrow as that is.
     builder.binary(Binary::Min, reached, end)
-}
-
-/// The integers of one loop that are lines. Their ends and steps are computed before it.
-struct Lines<'a> {
-    known: &'a Definitions,
-    index: Value,
-    /// The values that the loop's body defines.
-    inner: FxHashSet<Value>,
-    lines: FxHashMap<Value, Line>,
-    /// The number of the last turn, as a `U64`.
-    last_turn: Value,
-    /// What stands for a value that is the same in every turn, before the loop.
-    constants: FxHashMap<Value, Value>,
-}
-
-impl<'a> Lines<'a> {
-    fn of(
-        builder: &mut Builder<'_>,
-        counted: &Counted,
-        known: &'a Definitions,
-        count: Value,
-    ) -> Self {
-        let mut inner = FxHashSet::from_iter([counted.index]);
-        walk(&counted.body, &mut |statement| inner.extend(statement.results()));
-        let count = builder.cast(count, U64);
-        let last_turn = builder.binary_with(Binary::Sub, count, 1);
-        let line = Line {
-            first: counted.start,
-            last: builder.binary_with(Binary::Sub, counted.end, 1),
-            step: builder.literal(builder.type_of(counted.index), 1),
-            holds: builder.compare_with(Compare::Lt, last_turn, SMALL),
-        };
-        let (index, lines) = (counted.index, FxHashMap::from_iter([(counted.index, line)]));
-        let mut this =
-            Self { known, index, inner, lines, last_turn, constants: FxHashMap::default() };
-        for statement in &counted.body {
-            if let Statement::Let(value, op) = *statement {
-                this.follow(builder, value, op);
-            }
-        }
-        this
-    }
-
-    fn constant(&self, value: Value) -> Option<Value> {
-        if self.inner.contains(&value) { self.constants.get(&value).copied() } else { Some(value) }
-    }
-
-    /// A constant is a line with no step.
-    fn line(&self, builder: &mut Builder<'_>, value: Value) -> Option<Line> {
-        let Some(same) = self.constant(value) else { return self.lines.get(&value).copied() };
-        let (step, holds) = (builder.literal(builder.type_of(value), 0), builder.literal(Bool, 1));
-        Some(Line { first: same, last: same, step, holds })
-    }
-
-    /// Notes a value of the body, if it is a constant or a line.
-    fn follow(&mut self, builder: &mut Builder<'_>, value: Value, op: Op) -> Option<()> {
-        let ty = Some(builder.type_of(value)).filter(|ty| !ty.is_float())?;
-        if op.operands().all(|it| self.constant(it).is_some())
-            && !matches!(op, Op::Read(_) | Op::Lookup(..))
-        {
-            let same = builder.define(ty, op.map(|it| self.constant(it).unwrap_or(it)));
-            self.constants.insert(value, same);
-            return Some(());
-        }
-        let line = match op {
-            Op::Below(a, _) => self.line(builder, a)?,
-            Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl), x, y) => {
-                let (a, b) = (self.line(builder, x)?, self.line(builder, y)?);
-                let step = match (op, self.constant(x), self.constant(y)) {
-                    (Binary::Add | Binary::Sub, ..) => builder.binary(op, a.step, b.step),
-                    (_, _, Some(factor)) => builder.binary(op, a.step, factor),
-                    (Binary::Mul, Some(factor), _) => builder.binary(op, factor, b.step),
-                    _ => return None,
-                };
-                let (first, last) =
-                    (builder.binary(op, a.first, b.first), builder.binary(op, a.last, b.last));
-                Line { first, last, step, holds: builder.binary(Binary::And, a.holds, b.holds) }
-            }
-            Op::Cast(a) => {
-                let (line, from) = (self.line(builder, a)?, builder.type_of(a));
-                let [first, last, step] =
-                    [line.first, line.last, line.step].map(|it| builder.cast(it, ty));
-                if from.bits() >= ty.bits() || a == self.index {
-                    Line { first, last, step, ..line }
-                } else if from.bits() == 32 {
-                    self.widened(builder, Line { first, last, ..line })
-                } else {
-                    return None;
-                }
-            }
-            _ => return None,
-        };
-        self.lines.insert(value, line);
-        Some(())
-    }
-
-    /// A line whose ends have been widened from 32 bits, and whose step has not.
-    fn widened(&self, builder: &mut Builder<'_>, line: Line) -> Line {
-        let (ty, signed) =
-            (builder.type_of(line.first), builder.cast(line.step, crate::ScalarType::I32));
-        let (step, last_turn) = (builder.cast(signed, ty), builder.cast(self.last_turn, ty));
-        let (rise, span) = (
-            builder.binary(Binary::Mul, step, last_turn),
-            builder.binary(Binary::Sub, line.last, line.first),
-        );
-        let is_straight = builder.compare(Compare::Eq, rise, span);
-        Line { step, holds: builder.binary(Binary::And, line.holds, is_straight), ..line }
-    }
-
-    /// Gives `found` each part of a check that a test before the loop can vouch for, with that test.
-    fn prove(
-        &mut self,
-        builder: &mut Builder<'_>,
-        condition: Value,
-        found: &mut impl FnMut(Value, Value),
-    ) -> Option<()> {
-        if let Some(same) = self.constant(condition) {
-            found(condition, same);
-            return Some(());
-        }
-        match self.known.op(condition)? {
-            Op::Binary(Binary::And, a, b) => {
-                [a, b].into_iter().for_each(|part| _ = self.prove(builder, part, found))
-            }
-            Op::Compare(Compare::Lt, index, len) if builder.type_of(index) == U64 => {
-                let (line, len) = (self.line(builder, index)?, self.constant(len)?);
-                let (step, smallest) =
-                    (builder.cast(line.step, I64), builder.literal(I64, SMALL.wrapping_neg()));
-                let tests = [
-                    builder.compare(Compare::Le, smallest, step),
-                    builder.compare_with(Compare::Lt, step, SMALL),
-                    builder.compare_with(Compare::Le, len, i64::MAX as u64),
-                    builder.compare(Compare::Lt, line.first, len),
-                    builder.compare(Compare::Lt, line.last, len),
-                ];
-                let all = tests
-                    .into_iter()
-                    .fold(line.holds, |all, it| builder.binary(Binary::And, all, it));
-                found(condition, all);
-            }
-            _ => {}
-        }
-        Some(())
-    }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::ScalarType;
+use crate::ir::fold::zero_bits;
 use crate::ir::*;
 
 const VECTOR_BYTES: usize = 16;
@@ -64,9 +65,6 @@ struct Run(BTreeMap<u64, (usize, Value)>);
 /// needs to pass: that the arguments in their indices are aligned, as the start of a view mostly is.
 pub fn merge(builder: &mut Builder<'_>, known: &Definitions, block: &mut Block) -> Vec<Value> {
     let mut runs = FxHashMap::<(Memory, ScalarType, Vec<(Value, u64)>, u64), Run>::default();
-    if contains(block, &Statement::leaves_block) {
-        return Vec::new();
-    }
     for (place, statement) in block.iter().enumerate() {
         if let Statement::Load { results, from, guard } = statement
             && let [result] = results[..]
@@ -86,14 +84,17 @@ pub fn merge(builder: &mut Builder<'_>, known: &Definitions, block: &mut Block) 
     let (mut tests, mut changes) = (Vec::new(), BTreeMap::new());
     for ((_, ty, terms, _), Run(loads)) in runs {
         let width = (VECTOR_BYTES / ty.size_bytes()) as u64;
+        let is_aligned = |&(term, factor): &(Value, u64)| {
+            factor.trailing_zeros() + zero_bits(builder.kernel, known, term, DEPTH) >= width.ilog2()
+        };
         let doubtful =
-            || terms.iter().filter(|(_, factor)| factor % width != 0).map(|&(term, _)| term);
+            Vec::from_iter(terms.into_iter().filter(|it| !is_aligned(it)).map(|(term, _)| term));
         let is_testable =
             |term| is_argument(known, term) && !block.iter().any(|it| it.results().contains(&term));
-        if loads.len() as u64 != width || !doubtful().all(is_testable) {
+        if loads.len() as u64 != width || !doubtful.iter().copied().all(is_testable) {
             continue;
         }
-        for term in doubtful() {
+        for term in doubtful {
             let excess = builder.binary_with(Binary::And, term, width - 1);
             tests.push(builder.compare_with(Compare::Eq, excess, 0));
         }
