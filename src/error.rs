@@ -94,7 +94,7 @@ pub enum Error {
         /// The compiler's messages.
         log: String,
     },
-    /// A running kernel went out of bounds, or the host device's checker caught it.
+    /// A running kernel went out of bounds or panicked, or the host device's checker caught it.
     #[error("kernel `{kernel}` at {location}: {reason}")]
     #[non_exhaustive]
     KernelFault {

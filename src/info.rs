@@ -97,7 +97,7 @@ pub enum Aspect {
     Fp64,
     /// Exponentials, logarithms and trigonometry on `f64`.
     Fp64Transcendentals,
-    /// Arithmetic on `i64` and `u64`.
+    /// Arithmetic on `i64` and `u64`. `usize` and `isize` work without it.
     Int64,
     /// Atomic operations on 64-bit integers.
     Atomic64,

@@ -143,12 +143,27 @@ macro_rules! plain_on_the_left {
     )*};
 }
 
+/// Lets a reference to a plain number, as a table's iterator gives, stand on either side.
+macro_rules! plain_references {
+    ($($ty:ty),*) => {$(
+        impl Term<$ty> for &$ty {
+            fn term(self) -> Val<$ty> {
+                Val::from(*self)
+            }
+        }
+
+        plain_on_the_left!([&$ty => $ty] [Add add, Sub sub, Mul mul, Div div, Rem rem]);
+    )*};
+}
+
+plain_references!(f16, bf16, f32, f64);
 plain_on_the_left!([f16, bf16, f32, f64] [Add add, Sub sub, Mul mul, Div div, Rem rem]);
 plain_on_the_left!([Complex<f16>, Complex<bf16>, Complex<f32>, Complex<f64>] [Add add, Sub sub, Mul mul, Div div]);
 plain_on_the_left!([bool] [BitAnd bitand, BitOr bitor, BitXor bitxor]);
 
 macro_rules! integers {
     ($($ty:ty),*) => {$(
+        plain_references!($ty);
         plain_on_the_left!([$ty] [Add add, Sub sub, Mul mul, Div div, Rem rem, BitAnd bitand, BitOr bitor, BitXor bitxor]);
 
         impl<R: Integer> ops::Shl<Val<R>> for $ty {

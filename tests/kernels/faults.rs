@@ -7,6 +7,7 @@ use crate::common::{Suite, assert_error};
 
 pub fn register(suite: &mut Suite) {
     suite.case("faults::every_kind_of_access", every_kind_of_access).posing();
+    suite.case("faults::slices", slices).posing();
     suite.case("faults::matrix_padding", matrix_padding);
     suite.case("faults::guards_prove_only_what_they_say", guards_prove_only_what_they_say);
     suite
@@ -64,6 +65,35 @@ fn every_kind_of_access(queue: &Queue) -> Result<()> {
             (vec![1; 12], vec![0; 2]),
             "access {kind} at {at}"
         );
+    }
+    Ok(())
+}
+
+/// The line of the mistake for `kind` 0. Each later kind has the next.
+const FIRST_SLICE_LINE: u32 = line!() + 5;
+
+#[kernel]
+fn slice_badly(kind: Val<u32>, far: Val<usize>, source: &Global<u32>, x: &mut Global<u32>) {
+    match kind {
+        0 => x[2..far].fill(7),
+        1 => x[far..].fill(7),
+        2 => x[..=far].fill(7),
+        3 => x.swap(0, far),
+        4 => x.copy_from_slice(source),
+        5 => x[0] = source.chunks(x[1] - 1).count() as u32,
+        _ => x[0] = source.windows(x[1] - 1).count() as u32,
+    }
+}
+
+fn slices(queue: &Queue) -> Result<()> {
+    let (source, one) = (queue.filled(6, 9)?, NdRange::new(1, 1));
+    for (kind, far) in (0..7).flat_map(|kind| [5, 1 << 31].map(|far| (kind, far))) {
+        let mut x = queue.filled(12, 1u32)?;
+        slice_badly(queue, one, kind, far, &source, &mut x.view_mut(4..8)?)?;
+        assert_error!(queue.wait(), Error::KernelFault { location, .. }
+            if (location.file(), location.line()) == (file!(), FIRST_SLICE_LINE + kind));
+        let x = x.to_vec()?;
+        assert_eq!([&x[..4], &x[8..]], [[1; 4]; 2], "mistake {kind} at {far}");
     }
     Ok(())
 }

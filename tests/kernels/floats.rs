@@ -94,7 +94,8 @@ fn compare<T: Float + Sample>(
         let ([a, b], found) = (pair.map(|x| x.widen().re), found.widen().re);
         let exact = plain(a, b);
         let expected = T::from_f64(exact).widen().re;
-        if ![a, b, exact].into_iter().all(|x| is_promised::<T>(info, x)) {
+        let remainder = if name == "rem_euclid" { a % b } else { exact };
+        if ![a, b, remainder, exact].into_iter().all(|x| is_promised::<T>(info, x)) {
             continue;
         }
         let signs_matter = info.nan_and_infinity == Some(true) && !matches!(name, "min" | "max");

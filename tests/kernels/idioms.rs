@@ -179,7 +179,7 @@ idioms! { jumping |n, x, data, own|
                 return (true, at);
             }
         }
-        (false.into(), 0usize.into())
+        (false, 0)
     }
     fn raise(total: &mut V<u32>, own: &mut Slice<u32>, by: V<u32>) {
         *total += 1;
@@ -276,6 +276,8 @@ idioms! { jumping |n, x, data, own|
         if n > 30 { if n % 2 == 0 { return 6; } own[1] = a; }
         a * b
     }
+    a_range_with_no_end { let mut total = 0u32; for k in (1u32..).step_by(2) { total += k; if total > n { break; } } total }
+    ends_with_a_literal { for at in 0..data.len() { if data[at] == n { return at as u32; } } 99 }
     leaves_a_loop_over_items {
         let mut total = 0u32;
         for step in [1, 2, 3, 4, 5, 6, 7, 8] {
@@ -329,6 +331,19 @@ idioms! { indexing |n, x, data, own|
         for mine in &mut own[4..] { *mine *= 2; }
         own[5]
     }
+    windows { let mut total = 0u32; for near in data[..n as usize % 9].windows(3) { total += near[0] * near[2]; } total }
+    chunks { data.chunks(n as usize % 30 + 1).map(|part| part[0] * part.len() as u32).sum::<V<u32>>() }
+    fills_and_copies { own[n as usize % 7..].fill(n); own[..2].copy_from_slice(&data[3..5]); own[5] }
+    insertion_sort {
+        for at in 1..own.len() { let mut k = at; while k > 0 && own[k - 1] > own[k] { own.swap(k - 1, k); k -= 1; } }
+        own[0]
+    }
+    binary_search {
+        let (mut low, mut high) = (0, data.len());
+        while low < high { let middle = low + (high - low) / 2; if data[middle] < n { low = middle + 1 } else { high = middle } }
+        low as u32
+    }
+    horner { let mut sum = 0.0; for weight in &WEIGHTS[0] { sum = sum * x + weight + weight * x; } (sum + 900.0) as u32 }
     swaps { own.swap(n as usize % 6, 2); own[1..].swap(0, 4); own[0] }
     borrowed_elements { let slot = &mut own[3]; for turn in 0..n % 3 { if turn == 1 { *slot += n; } } *slot }
 }
@@ -357,6 +372,9 @@ idioms! { values |n, x, data, own|
     conversions { u32::from(n as u8) + u32::from(n > 3) + f32::from(n as i16) as u32 + f32::from_bits(x.to_bits()).abs() as u32 }
     references { let (a, b) = (&n, &data[1]); a * b + &n * 2 + 3 * b - (-&x).max(0.0) as u32 * 0 + (a < b) as u32 }
     calls_by_path { (f32::max(x, 0.0) + f32::min(3.0, x).abs() + 2f32.max(x)) as u32 + u32::min(n, 9) + ADD.max(n) }
+    std_min_and_max { std::cmp::min(n, data[2]) + core::cmp::max(9, n) + std::cmp::min(SQUARES.len(), 3) as u32 }
+    masks { (n & (1 << (n % 4))) + ((1 << (n % 32)) - 1) / (n + 1) + (256 >> (n as usize % 4)) as u32 }
+    tuple_equations { ((n % 3, x > 0.0) == (1, true)) as u32 + 2 * ([n % 3, n % 5] != [1, 2]) as u32 }
     halves { f16::from_f32(x).to_f32().abs() as u32 }
     complex_numbers { let mut z = Complex::new(x, x + 1.0); z = z * Complex::new(x, x); z.im.abs() as u32 }
     inferred_types { own[0] = data.iter().sum(); own[1] = 4u32.into(); let scale = |value| value * 2; scale(n) }

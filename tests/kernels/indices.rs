@@ -96,15 +96,15 @@ twins! {
     }
 
     fn run(steps: &[Step], r: &mut [V<usize>; REGISTERS], data: &<V<usize> as Elements>::Of) {
-        steps.iter().for_each(|step| match step {
-            &Step::Compute(op, [to, a, b]) => r[to] = operation(op, r[a], r[b]),
-            &Step::WithConstant(op, [to, a], b) => r[to] = operation(op, r[a], V::<usize>::from(b)),
-            &Step::Load([to, at]) => {
+        steps.iter().for_each(|step| match *step {
+            Step::Compute(op, [to, a, b]) => r[to] = operation(op, r[a], r[b]),
+            Step::WithConstant(op, [to, a], b) => r[to] = operation(op, r[a], V::<usize>::from(b)),
+            Step::Load([to, at]) => {
                 if r[at] < data.len() {
                     r[to] = data[r[at]].wrapping_add(r[to]);
                 }
             }
-            &Step::If([test, a, b], ref then, ref otherwise) => {
+            Step::If([test, a, b], ref then, ref otherwise) => {
                 let (a, b) = (r[a], r[b]);
                 if [a < b, a <= b, a != b, (a as isize) < b as isize][test] {
                     run(then, r, data);
@@ -112,7 +112,7 @@ twins! {
                     run(otherwise, r, data);
                 }
             }
-            &Step::For([to, start, end], kind, ref body) => {
+            Step::For([to, start, end], kind, ref body) => {
                 let (start, end) = (r[start], r[end].min(r[start].saturating_add(5)));
                 match kind {
                     0 => for index in start..end { r[to] = index; run(body, r, data) },
@@ -121,7 +121,7 @@ twins! {
                     _ => for index in (start..=end).rev() { r[to] = index; run(body, r, data) },
                 }
             }
-            &Step::While([a, b], ref body) => {
+            Step::While([a, b], ref body) => {
                 let mut fuel = 3;
                 while fuel > 0 && r[a] < r[b] {
                     r[a] += 1;
@@ -157,7 +157,7 @@ fn agrees(queue: &Queue, seed: u64) -> Result<()> {
     let launches = [
         ([0, 7, 40], true),
         ([(1 << 31) - 1, 1, 46_341], true),
-        ([9, 1 << 31, usize::MAX], seed % 2 == 0),
+        ([9, 1 << 31, usize::MAX], seed.is_multiple_of(2)),
     ];
     for (given, optimises) in launches {
         random_indices(

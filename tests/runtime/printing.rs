@@ -48,7 +48,7 @@ const WRAPPING_LINE: u32 = line!() + 5;
 fn spread(w: &mut Global<i64>) {
     for j in 0..8 {
         w[j] = (j * 500_000_000) as i64;
-        w[j] += (j.wrapping_mul(i32::MAX) + if j > 0 { j as u32 - 1 } else { 0 } as i32 * 0) as i64;
+        w[j] += j.wrapping_mul(i32::MAX) as i64 + if j > 0 { j as u32 - 1 } else { 0 } as i64;
     }
 }
 

@@ -1,5 +1,5 @@
 //! Calls whose plain form has no way to take a run-time value: `f32::max(a, b)`, `i64::from(x)`,
-//! `1f32.min(x)`, and the methods of a range.
+//! `1f32.min(x)`, `cmp::min(a, b)`, and the methods of a range.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -64,12 +64,25 @@ impl Rewriter {
     }
 
     pub(super) fn call(&mut self, call: &mut ExprCall) -> Option<TokenStream> {
-        if let Some(tokens) = self.call_by_primitive(call) {
+        if let Some(tokens) = self.call_by_primitive(call).or_else(|| self.min_or_max(call)) {
             return Some(tokens);
         }
         self.expression(&mut call.func, Use::Value);
         call.args.iter_mut().for_each(|argument| self.argument(argument));
         None
+    }
+
+    /// `cmp::min(a, b)` as `a.min(b)`.
+    fn min_or_max(&mut self, call: &ExprCall) -> Option<TokenStream> {
+        let Expr::Path(function) = ungrouped(&call.func) else { return None };
+        let [.., module, name] = Vec::from_iter(&function.path.segments)[..] else { return None };
+        let [mut first, second] = <[Expr; 2]>::try_from(Vec::from_iter(call.args.clone())).ok()?;
+        let known = [&first, &second].map(|it| self.known_of(it));
+        let is_std = module.ident == "cmp" && (name.ident == "min" || name.ident == "max");
+        (is_std && known.contains(&Known::Nothing) && !known.contains(&Known::Untyped)).then(|| {
+            self.expression(&mut first, Use::Value);
+            self.call_on_either(quote!(#first), &name.ident, vec![second], name.span())
+        })
     }
 
     fn call_by_primitive(&mut self, call: &ExprCall) -> Option<TokenStream> {

@@ -4,7 +4,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{BinOp, Expr, ExprAssign, ExprBinary, ExprClosure, ExprIndex, Lit, UnOp};
+use syn::{BinOp, Expr, ExprAssign, ExprBinary, ExprClosure, ExprIndex, Lit, UnOp, parse_quote};
 
 use super::jumps::{Function, Gives};
 use super::known::{Known, bare_number, diverges, is_inferred, ungrouped};
@@ -26,6 +26,18 @@ pub fn coerced(value: &Expr) -> TokenStream {
         }
         _ if is_inferred(value) => quote!(#value),
         _ => quote_spanned!(span=> #path::Coerce::coerce(#value)),
+    }
+}
+
+/// Lets a literal, alone or in a tuple, be the run-time value that a function is declared to give.
+pub fn coerce_literals(value: &mut Expr) {
+    match value {
+        Expr::Tuple(tuple) => tuple.elems.iter_mut().for_each(coerce_literals),
+        Expr::Lit(syn::ExprLit { lit: Lit::Bool(_) | Lit::Int(_) | Lit::Float(_), .. }) => {
+            *value = Expr::Verbatim(coerced(value));
+        }
+        _ if bare_number(value).is_some() => *value = Expr::Verbatim(coerced(value)),
+        _ => {}
     }
 }
 
@@ -210,6 +222,11 @@ impl Rewriter {
     fn binary(&mut self, binary: &mut ExprBinary) -> Option<TokenStream> {
         use BinOp::*;
         let (span, path) = (binary.op.span(), rewrite_path(binary.op.span()));
+        if let Some(tokens) =
+            self.itemwise_equation(binary).or_else(|| self.shifted_literal(binary))
+        {
+            return Some(tokens);
+        }
         let comparison = match binary.op {
             And(_) | Or(_) => return Some(self.short_circuit(binary)),
             AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_)
@@ -246,6 +263,38 @@ impl Rewriter {
             _ => return comparison.is_some().then(|| apply(quote!(#left), quote!(#right))),
         };
         Some(quote_spanned!(span=> (match (#operand) { #other => #whole })))
+    }
+
+    /// `(a, b) == (c, d)`, or the same of arrays, as an equation of each pair.
+    fn itemwise_equation(&mut self, binary: &ExprBinary) -> Option<TokenStream> {
+        let ExprBinary { left, op, right, .. } = binary;
+        let join = match op {
+            _ if self.is_plain(left) && self.is_plain(right) => return None,
+            BinOp::Eq(_) => quote!(&),
+            BinOp::Ne(_) => quote!(|),
+            _ => return None,
+        };
+        let (lefts, rights) = match (ungrouped(left), ungrouped(right)) {
+            (Expr::Tuple(left), Expr::Tuple(right)) => (&left.elems, &right.elems),
+            (Expr::Array(left), Expr::Array(right)) => (&left.elems, &right.elems),
+            _ => return None,
+        };
+        let pairs = lefts.iter().zip(rights).map(|(left, right)| quote!(((#left) #op (#right))));
+        let all = pairs.reduce(|all, pair| quote!(#all #join #pair))?;
+        let mut all = (lefts.len() == rights.len()).then(|| parse_quote!((#all)))?;
+        self.expression(&mut all, Use::Value);
+        Some(quote!(#all))
+    }
+
+    /// `1 << x`, whose type comes from its use as in Rust, and is not `i32` for want of one.
+    fn shifted_literal(&mut self, binary: &mut ExprBinary) -> Option<TokenStream> {
+        let ExprBinary { left, op, right, .. } = binary;
+        let is_shift = matches!(op, BinOp::Shl(_) | BinOp::Shr(_));
+        (is_shift && bare_number(left).is_some() && self.known_of(right) == Known::Nothing).then(|| {
+            self.expression(right, Use::Value);
+            let (path, amount) = (rewrite_path(op.span()), hidden("amount"));
+            quote_spanned!(op.span()=> (match (#right) { #amount => #path::Neighbour(&#amount).__receiver(#left) #op #amount }))
+        })
     }
 
     /// In generic code, a float literal as the type of the operand beside it, which is named `other`.

@@ -23,10 +23,10 @@ fn catch(jumps: &'static [Jump], label: &Option<Label>) -> Catch {
     Catch { jumps, label: label.as_ref().map(|label| label.name.clone()), is_block: false }
 }
 
-/// Whether it is `a..b` or `a..=b`, with any `.step_by(..)` and `.rev()`.
+/// Whether it is `a..`, `a..b` or `a..=b`, with any `.step_by(..)` and `.rev()`.
 fn is_range(iterator: &Expr) -> bool {
     match ungrouped(iterator) {
-        Expr::Range(range) => range.start.is_some() && range.end.is_some(),
+        Expr::Range(range) => range.start.is_some(),
         Expr::MethodCall(call) => {
             (call.method == "step_by" || call.method == "rev") && is_range(&call.receiver)
         }
@@ -110,6 +110,10 @@ impl Rewriter {
                 self.expression(end, Use::Value);
                 let inclusive = matches!(limits, RangeLimits::Closed(_));
                 quote_spanned!(span=> #path::steps(#start, #end, #inclusive))
+            }
+            Expr::Range(syn::ExprRange { start: Some(start), .. }) => {
+                self.expression(start, Use::Value);
+                quote_spanned!(span=> #path::steps_from(#start))
             }
             Expr::MethodCall(call) => {
                 let steps = self.steps(&mut call.receiver);

@@ -179,6 +179,11 @@ impl Rewriter {
         let number = self
             .scopes
             .enter(Construct::Function, Catch { jumps: &[Jump::Return], ..Catch::default() });
+        if let (Gives::Declared(_), Some(Stmt::Expr(tail, None))) =
+            (&gives, function.block.stmts.last_mut())
+        {
+            expression::coerce_literals(tail);
+        }
         self.visit_block_mut(&mut function.block);
         let block = &function.block;
         let body = match self.scopes.is_reached(number) {

@@ -3,6 +3,7 @@
 mod atomic;
 mod matrix;
 mod place;
+mod slices;
 mod vector;
 
 use std::marker::PhantomData;
@@ -95,18 +96,6 @@ impl<T: Value, S> Array<T, S> {
     /// Whether it has no elements.
     pub fn is_empty(&self) -> Val<bool> {
         self.len.below(1usize)
-    }
-
-    /// Exchanges two elements.
-    #[track_caller]
-    pub fn swap(&mut self, a: impl Index, b: impl Index) {
-        let mut places =
-            [self.place(a.index(), 1, true.into()), self.place(b.index(), 1, true.into())];
-        let both = Val::<bool>::of(places[0].guard) & Val::of(places[1].guard);
-        places.iter_mut().for_each(|place| place.guard = both.id());
-        let [first, second] = places.map(|place| place.load_one::<T>());
-        places[0].store_all(&[second]);
-        places[1].store_all(&[first]);
     }
 
     /// The element at `index` where `condition` holds, and zero elsewhere, with no branch.

@@ -17,7 +17,10 @@ pub trait At<I> {
     fn __at(&self, index: I) -> Self::Element<'_>;
 }
 
-#[diagnostic::on_unimplemented(message = "a `{Self}` cannot be indexed by a `{I}`")]
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` cannot be indexed by a `{I}`",
+    note = "to write at a run-time index, the items must be `Val`s: `vec![Val::from(0u32); 4]`"
+)]
 pub trait AtMut<I> {
     type Element<'a>: DerefMut
     where

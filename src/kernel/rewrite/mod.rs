@@ -32,6 +32,7 @@ pub use iterate::*;
 pub use literal::*;
 pub use mixed::*;
 pub use repeat::*;
+pub(crate) use slice::Part;
 pub use steps::*;
 pub use switch::*;
 

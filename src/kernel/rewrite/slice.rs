@@ -1,5 +1,6 @@
 //! `a[start..end]`, which the macro writes as `*a.__slice(start..end)`.
 
+use std::marker::PhantomData;
 use std::ops::{self, Deref, DerefMut};
 use std::slice::SliceIndex;
 
@@ -68,7 +69,13 @@ indices! {
 }
 
 /// Part of an array, for as long as the whole is borrowed.
-pub struct Part<'a, A, const WRITABLE: bool>(A, std::marker::PhantomData<&'a ()>);
+pub struct Part<'a, A, const WRITABLE: bool>(A, PhantomData<&'a ()>);
+
+impl<A, const WRITABLE: bool> Part<'_, A, WRITABLE> {
+    pub(crate) fn new(array: A) -> Self {
+        Self(array, PhantomData)
+    }
+}
 
 impl<A, const WRITABLE: bool> Deref for Part<'_, A, WRITABLE> {
     type Target = A;
@@ -96,18 +103,21 @@ impl<T: Value, S, R: Indices> Slice<R> for Array<T, S> {
 
     #[track_caller]
     fn __slice(&self, range: R) -> Self::Part<'_> {
-        Part(part(self, range), Default::default())
+        part(self, range)
     }
 
     #[track_caller]
     fn __slice_mut(&mut self, range: R) -> Self::PartMut<'_> {
-        Part(part(self, range), Default::default())
+        part(self, range)
     }
 }
 
 /// A range that does not fit is a fault, and is cut to what does.
 #[track_caller]
-fn part<T: Value, S>(array: &Array<T, S>, range: impl Indices) -> Array<T, S> {
+fn part<T: Value, S, const WRITABLE: bool>(
+    array: &Array<T, S>,
+    range: impl Indices,
+) -> Part<'_, Array<T, S>, WRITABLE> {
     let (len, (start, limit, is_inclusive)) = (array.len(), range.ends(array.len()));
     let fits = limit.compare(if is_inclusive { Compare::Lt } else { Compare::Le }, len);
     let end = limit.wrapping_add(usize::from(is_inclusive)).min(len);
@@ -119,5 +129,5 @@ fn part<T: Value, S>(array: &Array<T, S>, range: impl Indices) -> Array<T, S> {
         }
     });
     let start = start.min(end);
-    Array::over(array.storage.clone(), array.offset + start, end - start)
+    array.part(start, end - start)
 }

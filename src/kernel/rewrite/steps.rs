@@ -34,6 +34,13 @@ where
     Steps { start: start.left().val(), end: A::right(end).val(), inclusive, stride: None }
 }
 
+/// `start..`, which ends with its type.
+pub fn steps_from<T: Integer>(start: impl Operand<Of = T>) -> Steps<T> {
+    let ty = T::LEAF.ty();
+    let end = Val::of(with(|tracer| tracer.literal(ty, ty.mask() >> u8::from(ty.is_signed()))));
+    Steps { start: start.val(), end, inclusive: true, stride: None }
+}
+
 impl<T: Integer> Stride<T> {
     fn at(self, turn: Id) -> Val<T> {
         self.first + Val::<T>::of(with(|tracer| tracer.cast(turn, T::LEAF.ty()))) * self.step
@@ -42,15 +49,30 @@ impl<T: Integer> Stride<T> {
 
 impl<T: Integer> Steps<T> {
     fn stride(&self) -> Stride<T> {
-        self.stride.unwrap_or_else(|| {
-            let distance = (self.end - self.start.min(self.end)).id();
-            let last_turn = with(|tracer| {
-                let distance = tracer.cast(distance, T::LEAF.ty().unsigned());
-                let distance = tracer.cast(distance, T::LEAF.ty().unsigned().widened());
-                let excess = tracer.binary_with(Binary::Min, distance, (!self.inclusive).into());
-                tracer.binary(Binary::Sub, distance, excess)
+        self.stride.unwrap_or_else(|| Stride {
+            first: self.start,
+            step: T::lit(1.0),
+            last_turn: self.last_turn(),
+        })
+    }
+
+    /// It means nothing if the range is empty. Either form shows the passes how large it can be.
+    fn last_turn(&self) -> Id {
+        let (ty, excess) = (T::LEAF.ty(), u64::from(!self.inclusive));
+        let is_below_end = !self.inclusive && !ty.is_signed();
+        let start = if is_below_end { self.start } else { self.start.min(self.end) };
+        let distance = self.end.wrapping_sub(start).id();
+        with(|tracer| {
+            let [distance, end] = [distance, self.end.id()].map(|id| {
+                let unsigned = tracer.cast(id, ty.unsigned());
+                tracer.cast(unsigned, ty.unsigned().widened())
             });
-            Stride { first: self.start, step: T::lit(1.0), last_turn }
+            if is_below_end {
+                let last_turn = tracer.binary_with(Binary::Sub, distance, 1);
+                return tracer.below(last_turn, end);
+            }
+            let excess = tracer.binary_with(Binary::Min, distance, excess);
+            tracer.binary(Binary::Sub, distance, excess)
         })
     }
 
