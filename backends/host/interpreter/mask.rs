@@ -46,9 +46,11 @@ impl Mask {
     #[inline(always)]
     fn from_words(hull: Range<usize>, word_at: impl Fn(usize) -> u64) -> Self {
         let (mut words, mut chunks, mut count) = (Words::default(), 0u64, 0);
-        for index in hull.start / 64..hull.end.div_ceil(64) {
+        for (index, kept) in
+            words[..hull.end.div_ceil(64)].iter_mut().enumerate().skip(hull.start / 64)
+        {
             let word = word_at(index);
-            words[index] = word.to_le();
+            *kept = word.to_le();
             count += word.count_ones() as usize;
             for part in 0..64 / CHUNK {
                 let is_used = (word >> (part * CHUNK)) as ChunkBits != 0;

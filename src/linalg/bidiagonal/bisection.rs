@@ -3,6 +3,7 @@
 //! Positive floats are ordered as their bits are, so each value is found a few bits at a time, from
 //! the top.
 
+use super::fit::minor_group_size;
 use super::outputs::{check_device, check_len};
 use super::panels::reduce;
 use super::plan::{Goal, Plan};
@@ -17,7 +18,6 @@ use crate::{
     View, ViewMut, collective,
 };
 
-const GROUP_SIZE: usize = 128;
 /// The most bits of each value that one launch finds.
 const MAX_BITS: u32 = 5;
 
@@ -67,7 +67,7 @@ pub fn singular_values<T: BlasScalar>(
         let ((d, e), (tauq, taup)) = (reals.into_split_at(len)?, taus.into_split_at(len)?);
         let mut out = BidiagonalMut::new(d, e, tauq, taup).checked(device, size, count)?;
         reduce(queue, &plan, a.reborrow(), &mut out, None, workspace)?;
-        let range = NdRange::groups(batch, GROUP_SIZE.min(info.max_work_group_size));
+        let range = NdRange::groups(batch, minor_group_size(info));
         measure(queue, range, &scaling, &a.as_matrix(), &out.d, &out.e, &mut units)?;
         bisect(queue, [out.d.as_view(), out.e.as_view()], units.as_view(), &mut values)?;
         scaling.undo(queue, &mut a, &mut out, None)
@@ -108,7 +108,7 @@ fn bisect<R: Float>(
     values: &mut ViewMut<'_, R>,
 ) -> Result<()> {
     let (info, batch, count) = (queue.device().info(), units.len(), values.len() / units.len());
-    let group_size = GROUP_SIZE.min(info.max_work_group_size);
+    let group_size = minor_group_size(info);
     // A GPU has work-items to spare, so it tries several points for each value at once.
     let spare = if info.kind == DeviceKind::Cpu {
         0
@@ -147,11 +147,10 @@ fn measure<T: Field>(
     }
     let unit = largest.across_group().recip::<T::Real>() * T::Real::lit(0.5);
     let back = factor(scaling, a, group_id()).recip::<T::Real>();
-    let back = select::<T::Real>(
-        collective::reduce(broken, |a, b| a | b) == 0,
-        back,
-        T::Real::lit(f64::NAN),
-    );
+    if local_size() > 1 {
+        broken = collective::reduce(broken, |a, b| a | b);
+    }
+    let back = select::<T::Real>(broken == 0, back, T::Real::lit(f64::NAN));
     units.store_if(group_id(), [unit, back], local_id() == 0);
 }
 
@@ -182,7 +181,9 @@ fn refine<R: Float>(
 
     let mut passed = Shared::<u32>::new(local_size());
     passed[id] = (above > index) as u32;
-    global_barrier();
+    if local_size() > 1 {
+        global_barrier();
+    }
     if probe == 0 && exists {
         let mut multiple = 0u32;
         for probe in 0..probes {

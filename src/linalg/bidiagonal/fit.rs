@@ -14,6 +14,7 @@ use crate::{Aspect, Device, DeviceInfo, DeviceKind, Family};
 pub(super) const FINISH_ROWS: usize = 32;
 /// The most columns of a sweep's tile.
 const TILE_COLS: usize = 8;
+const MINOR_GROUP_SIZE: usize = 128;
 /// The shared memory that a driver may add to a kernel's own.
 const DRIVER_BYTES: usize = 64;
 
@@ -53,12 +54,24 @@ const INTERPRETING_CPU: Row =
 fn row(info: &DeviceInfo) -> Row {
     use Family::*;
     match (info.kind, info.family) {
-        (DeviceKind::Cpu, _) if info.has(Aspect::TileProduct) => INTERPRETING_CPU,
-        (DeviceKind::Cpu, _) => COMPILING_CPU,
+        _ if is_compiling_cpu(info) => COMPILING_CPU,
+        (DeviceKind::Cpu, _) => INTERPRETING_CPU,
         (_, Some(Hopper)) => HOPPER,
         (_, Some(Maxwell | Pascal | Volta | Turing | Ampere | Ada | Blackwell)) => NVIDIA,
         _ => DEFAULT,
     }
+}
+
+/// Whether the device is a CPU whose driver compiles kernels.
+pub(super) fn is_compiling_cpu(info: &DeviceInfo) -> bool {
+    info.kind == DeviceKind::Cpu && !info.has(Aspect::TileProduct)
+}
+
+/// The work-group of the scaling and the bisection. A single sub-group spares a CPU's compiler most
+/// barriers.
+pub(super) fn minor_group_size(info: &DeviceInfo) -> usize {
+    let wanted = if is_compiling_cpu(info) { info.sub_group_size() } else { MINOR_GROUP_SIZE };
+    wanted.min(info.max_work_group_size)
 }
 
 /// The sizes for one device and one element type.

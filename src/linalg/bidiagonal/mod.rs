@@ -18,6 +18,7 @@ mod reflector;
 mod routines;
 mod scale;
 mod scaling;
+mod stepwise;
 mod sturm;
 mod sums;
 mod sweep;

@@ -7,6 +7,7 @@ use super::finish::finish;
 use super::outputs::Outputs;
 use super::plan::{Goal, Plan};
 use super::product_sweep::product_sweep;
+use super::stepwise::reduce_stepwise;
 use super::sweep::{Position, sweep};
 use super::unblocked::unblocked;
 use crate::kernel::NdRange;
@@ -23,6 +24,9 @@ pub(super) fn reduce<T: BlasScalar>(
     workspace: Workspace<'_>,
 ) -> Result<()> {
     let mut view = if plan.transposed { a.t() } else { a };
+    if plan.is_stepwise {
+        return reduce_stepwise(queue, plan, view, out, workspace);
+    }
     if plan.blocked > 0 {
         if let Some(factors) = factors.as_mut().filter(|_| plan.transposed) {
             factors.reverse();

@@ -42,6 +42,8 @@ pub(super) struct Plan {
     pub halves: usize,
     /// The half-steps that panels do; one launch does the rest.
     pub blocked: usize,
+    /// Whether each half-step is instead applied at once, in launches of its own.
+    pub is_stepwise: bool,
     /// Whether the panels work on a column-major copy of the view.
     pub copies: bool,
     pub map: Map,
@@ -79,8 +81,12 @@ impl Plan {
 
         let row_major = a.layout() == Layout::RowMajor;
         let turns = if row_major { tuning.turns(n, m) } else { tuning.turns(m, n) };
-        let in_one_launch = goal == Goal::Whole && tuning.room(m.max(n), m.min(n)).is_some();
-        let transposed = if in_one_launch { m < n } else { row_major != turns };
+        let fits_a_room = tuning.room(m.max(n), m.min(n)).is_some();
+        // One launch is still the better for many small matrices.
+        let is_stepwise =
+            goal == Goal::Whole && tuning.is_stepwise && !(fits_a_room && a.batch() > 1);
+        let has_panels = goal != Goal::Whole || !(is_stepwise || fits_a_room);
+        let transposed = if has_panels { row_major != turns } else { m < n };
 
         let shift = usize::from(transposed == (m >= n));
         let halves = (2 * steps).min(2 * m.min(n) - 1) + shift;
@@ -91,7 +97,7 @@ impl Plan {
         };
         let size = if transposed { [n, m] } else { [m, n] };
         // LABRD may not update the matrix between its panels.
-        let copies = !in_one_launch && (turns || (goal != Goal::Whole && terms < halves));
+        let copies = has_panels && (turns || (goal != Goal::Whole && terms < halves));
         let mut plan = Self {
             goal,
             transposed,
@@ -100,11 +106,12 @@ impl Plan {
             shift,
             halves,
             blocked: 0,
+            is_stepwise,
             copies,
             map: Map::default(),
             tuning,
         };
-        if !in_one_launch {
+        if has_panels {
             let fits = |&half: &usize| goal == Goal::Whole && plan.room(half).is_some();
             plan.blocked = (terms..halves).step_by(terms).find(fits).unwrap_or(halves);
             let sweeps = (0..plan.blocked).step_by(2).map(|half| plan.sweep(half).1);
@@ -116,6 +123,11 @@ impl Plan {
             plan.map = Map::new(size, terms, products, finishes.fold(0, usize::max));
         }
         Ok(Some(plan))
+    }
+
+    /// Whether one launch does everything, scaling included.
+    pub fn is_one_launch(&self) -> bool {
+        self.blocked == 0 && !self.is_stepwise
     }
 
     /// The half-steps of each panel.
@@ -153,10 +165,11 @@ impl Plan {
         self.tuning.room(rows, cols)
     }
 
-    /// The elements of the panels' workspace and of the copy.
+    /// The elements of the panels' workspace, or else of the current taus, and of the copy.
     pub fn workspace(&self) -> [usize; 2] {
         let copy = if self.copies { self.size[0] * self.size[1] } else { 0 };
-        [self.map.len, copy].map(|len| len.saturating_mul(self.batch))
+        let work = if self.is_stepwise { 1 } else { self.map.len };
+        [work, copy].map(|len| len.saturating_mul(self.batch))
     }
 
     /// Those two, and the room for the updates, of which the first is the largest.

@@ -99,7 +99,7 @@ fn run<T: BlasScalar>(
     let needs = requirement(queue.device(), &plan, a.as_matrix());
     queue.rehearsed_routine(call, &needs, |queue, mut workspace| {
         // A single launch does its own scaling.
-        let scaling = (plan.blocked > 0)
+        let scaling = (!plan.is_one_launch())
             .then(|| Scaling::apply(queue, &mut a, plan.goal, &mut workspace))
             .transpose()?;
         let written = factors.as_mut().map(|[x, y]| [x.reborrow(), y.reborrow()]);
@@ -110,9 +110,9 @@ fn run<T: BlasScalar>(
 }
 
 fn requirement<T: BlasScalar>(device: &Device, plan: &Plan, a: Matrix<'_, T>) -> Requirement {
-    match plan.blocked {
-        0 => Requirement::default(),
-        _ => Scaling::<T::Real>::requirement(device.info(), a)
+    match plan.is_one_launch() {
+        true => Requirement::default(),
+        false => Scaling::<T::Real>::requirement(device.info(), a)
             .and(plan.requirement::<T>(device.info())),
     }
 }

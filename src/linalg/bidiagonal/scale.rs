@@ -62,10 +62,13 @@ impl Scale {
         value.scale(self.recip::<T::Real>())
     }
 
-    /// The largest of the work-group's scales. It is a barrier.
+    /// The largest of the work-group's scales. Among several work-items, it is a barrier.
     #[device]
     pub fn across_group(self) -> Self {
-        Self { exponent: collective::reduce(self.exponent, |a, b| a.max(b)) }
+        match local_size() {
+            1 => self,
+            _ => Self { exponent: collective::reduce(self.exponent, |a, b| a.max(b)) },
+        }
     }
 
     pub fn is_one<R: Float>(self) -> Val<bool> {

@@ -1,6 +1,7 @@
 //! Multiplies a matrix at either end of the exponent range by a power of two before its reduction,
 //! and divides the results by it. For any other matrix those two launches end at once.
 
+use super::fit::minor_group_size;
 use super::outputs::{Outputs, scale_entries};
 use super::plan::Goal;
 use super::scale::Scale;
@@ -8,7 +9,6 @@ use crate::kernel::*;
 use crate::linalg::BlasScalar;
 use crate::{DeviceInfo, Matrix, MatrixMut, Queue, Requirement, Result, View, Workspace};
 
-const GROUP_SIZE: usize = 128;
 const GROUPS_PER_UNIT: usize = 8;
 /// The fewest elements that make a work-item worth having.
 const MIN_TURNS: usize = 16;
@@ -24,12 +24,8 @@ pub(super) struct Scaling<'a, R: Float> {
     groups: usize,
 }
 
-fn group_size(info: &DeviceInfo) -> usize {
-    GROUP_SIZE.min(info.max_work_group_size)
-}
-
 fn groups_for<T: Value>(info: &DeviceInfo, a: Matrix<'_, T>) -> usize {
-    let turns = (a.rows() * a.cols()).div_ceil(group_size(info));
+    let turns = (a.rows() * a.cols()).div_ceil(minor_group_size(info));
     let filling = GROUPS_PER_UNIT * info.compute_units.unwrap_or(1) / a.batch();
     let fewest = info.max_loop_iterations.map_or(1, |limit| turns.div_ceil(limit.div_ceil(8)));
     filling.min(turns / MIN_TURNS).max(fewest)
@@ -49,7 +45,7 @@ impl<'a, R: Float> Scaling<'a, R> {
     ) -> Result<Self> {
         let info = queue.device().info();
         let groups = groups_for(info, a.as_matrix());
-        let range = NdRange::groups([groups, a.batch()], [group_size(info), 1]);
+        let range = NdRange::groups([groups, a.batch()], [minor_group_size(info), 1]);
         // SAFETY: the first launch writes every element.
         let mut largest = unsafe { workspace.take(groups * a.batch()) };
         // A whole pass would slow one panel down noticeably.
@@ -67,7 +63,7 @@ impl<'a, R: Float> Scaling<'a, R> {
         mut factors: Option<Factors<'_, T>>,
     ) -> Result<()> {
         let range =
-            NdRange::groups([self.groups, a.batch()], [group_size(queue.device().info()), 1]);
+            NdRange::groups([self.groups, a.batch()], [minor_group_size(queue.device().info()), 1]);
         restore_scale(queue, range, self, a, out, &mut factors).map(drop)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::BidiagonalOptions;
 use super::finish::FinishTile;
-use super::fit::{FINISH_ROWS, Fit, power_of_two_below};
+use super::fit::{FINISH_ROWS, Fit, is_compiling_cpu, power_of_two_below};
 use super::sweep::SweepTile;
 use super::unblocked::Room;
 use crate::{DeviceInfo, DeviceKind, Element, Matrix, Result};
@@ -14,6 +14,11 @@ const WIDE_PANEL_BYTES: usize = 48 << 10;
 /// The most entries of a row's reflector that one work-item stores.
 const ROW_ENTRIES: usize = 16;
 
+/// The longest line of a stepwise reduction, where one work-item adds up a whole line.
+const STEPWISE_LEN: usize = 16_000;
+/// The most elements of one. Beyond, it runs for longer than the panels take to compile.
+const STEPWISE_ELEMENTS: usize = 2048 * 2048;
+
 /// The sizes for one device and one element type.
 #[derive(Clone, Debug)]
 pub(super) struct Tuning {
@@ -22,6 +27,8 @@ pub(super) struct Tuning {
     pub block_size: usize,
     /// Whether the sweep is `product_sweep`, which has no use for its tile.
     pub by_products: bool,
+    /// Whether a whole reduction is better done without panels.
+    pub is_stepwise: bool,
     /// The longest column that stays in registers.
     resident_rows: usize,
     is_cpu: bool,
@@ -47,6 +54,7 @@ impl Tuning {
         // Wider panels halve the passes of the update, and lengthen every step a little.
         let is_large = a.rows().min(a.cols()) >= WIDE_PANEL_BYTES / element_bytes;
         let gpu_block_size = if is_large { 64 } else { 32 };
+        let iterations = info.max_loop_iterations.map_or(usize::MAX, |limit| limit / 4);
         Ok(Self {
             group_size,
             block_size: options
@@ -58,10 +66,14 @@ impl Tuning {
                 .unwrap_or(if is_cpu { 0 } else { usize::MAX })
                 .min(fitting_rows),
             by_products: fit.has_products && options.resident_rows.is_none(),
+            is_stepwise: is_compiling_cpu(info)
+                && *options == BidiagonalOptions::default()
+                && a.rows().max(a.cols()) <= iterations.min(STEPWISE_LEN)
+                && a.rows() * a.cols() <= STEPWISE_ELEMENTS,
             is_cpu,
             element_bytes,
             units: (info.compute_units.unwrap_or(DEFAULT_UNITS) / a.batch().max(1)).max(1),
-            iterations: info.max_loop_iterations.map_or(usize::MAX, |limit| limit / 4),
+            iterations,
             crossover: options.crossover.unwrap_or(usize::MAX),
             fit,
         })
