@@ -17,7 +17,7 @@ type Affine = [u32; 2];
 const IDENTITY: Affine = [1, 0];
 
 fn compose(first: Val<Affine>, then: Val<Affine>) -> Val<Affine> {
-    [first[0] * then[0], first[1] * then[0] + then[1]].into()
+    [first[0].wrapping_mul(then[0]), first[1].wrapping_mul(then[0]).wrapping_add(then[1])].into()
 }
 
 fn random_maps(len: usize) -> Vec<Affine> {

@@ -156,6 +156,20 @@ idioms! { matching |n, x, data, own| ;
     if_let { if let 3..=30 = n { n } else { 1 } }
     an_arm_leaves { let half = match n % 2 { 0 => n / 2, _ => return 1000 }; half + 1 }
     an_arm_panics { match n % 2 { 0 => n, 1 => 5, _ => unreachable!("{n} is odd or even") } }
+    an_arm_takes_its_type { match n % 3 { 0 => 5u32.into(), 1 => n, _ => data.iter().sum() } }
+    compile_time_names {
+        enum Order { NN, NT }
+        const NAME: &str = "a";
+        let (order, name) = (&[Order::NN, Order::NT][std::hint::black_box(1)], std::hint::black_box("b"));
+        (match order { Order::NN => n, Order::NT => n + 1 }) + match name { NAME => 1, _ => 2 }
+    }
+    compile_time_references {
+        let which = std::hint::black_box([1]);
+        let (mut a, mut b) = (n, n + 1);
+        let table: &[u32] = match which[0] { 0 => &[1, 2], _ => &[3, 4, 5] };
+        *match which[0] { 0 => &mut a, _ => &mut b } += table[2];
+        a + 2 * b
+    }
     compile_time {
         let items = vec![n, n + 1];
         let kept = match items.len() { 2 => items, _ => items.into_iter().rev().collect() };

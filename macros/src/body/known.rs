@@ -54,6 +54,14 @@ pub fn ungrouped(expression: &Expr) -> &Expr {
     }
 }
 
+/// The expression that a block ends with, or else the expression itself.
+pub fn tail(expression: &Expr) -> &Expr {
+    match ungrouped(expression) {
+        Expr::Block(it) if let Some(Stmt::Expr(last, None)) = it.block.stmts.last() => tail(last),
+        other => other,
+    }
+}
+
 /// The last name of a type, such as `Val` of `kernel::Val<f32>`.
 pub fn type_name(ty: &Type) -> Option<String> {
     match ty {
@@ -83,6 +91,18 @@ pub fn is_inferred(expression: &Expr) -> bool {
         }
         Expr::Call(ExprCall { func, .. }) => matches!(&**func, Expr::Path(path)
             if path.path.segments.first().is_some_and(|first| first.ident == "Default" || first.ident == "Into")),
+        _ => false,
+    }
+}
+
+/// Whether it is plainly what no run-time condition can choose: a reference, a text or a closure.
+pub fn is_never_run_time(expression: &Expr) -> bool {
+    match tail(expression) {
+        Expr::Reference(_) | Expr::Closure(_) => true,
+        Expr::Assign(assign) => is_never_run_time(&assign.right),
+        Expr::Lit(literal) => matches!(literal.lit, syn::Lit::Str(_) | syn::Lit::ByteStr(_)),
+        Expr::Call(ExprCall { func, .. }) => matches!(&**func, Expr::Path(path)
+                if path.path.segments.iter().any(|segment| segment.ident == "Box")),
         _ => false,
     }
 }
@@ -189,6 +209,14 @@ impl Rewriter {
                 if path.path.segments.last().is_some_and(|last| PLAIN_FUNCTIONS.iter().any(|it| last.ident == it))),
             _ => false,
         }
+    }
+
+    /// Whether it is the name of a function, going by its case.
+    pub(super) fn is_function(&self, expression: &Expr) -> bool {
+        let Expr::Path(syn::ExprPath { path, .. }) = ungrouped(expression) else { return false };
+        let is_local = path.get_ident().is_some_and(|name| self.scopes.binding(name).is_some());
+        let name = path.segments.last().map(|last| last.ident.to_string());
+        !is_local && name.is_some_and(|name| name.starts_with(char::is_lowercase))
     }
 
     /// Whether rustc may not know its type where it stands.

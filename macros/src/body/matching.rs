@@ -12,7 +12,7 @@ use syn::{
     parse_quote_spanned,
 };
 
-use super::known::diverges;
+use super::known::{diverges, is_inferred, is_never_run_time, tail};
 use super::scope::{Carry, Catch, Construct};
 use super::{Rewriter, Use, hidden, rewrite_path};
 
@@ -34,8 +34,8 @@ fn is_constant(name: &syn::Ident) -> bool {
     name.len() > 1 && !name.contains(char::is_lowercase)
 }
 
-/// Whether a pattern only tests a number. With `is_sure`, a constant's name does not show that.
-fn tests_a_number(pattern: &Pat, is_sure: bool) -> bool {
+/// Whether a pattern may only test a number.
+fn tests_a_number(pattern: &Pat) -> bool {
     match pattern {
         Pat::Lit(literal) => {
             matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Byte(_) | Lit::Bool(_))
@@ -45,12 +45,10 @@ fn tests_a_number(pattern: &Pat, is_sure: bool) -> bool {
             .iter()
             .chain(&range.end)
             .any(|end| matches!(&**end, Expr::Lit(it) if matches!(it.lit, Lit::Char(_)))),
-        Pat::Path(path) => {
-            !is_sure && path.path.segments.last().is_some_and(|last| is_constant(&last.ident))
-        }
-        Pat::Ident(name) => !is_sure && is_constant(&name.ident) && name.subpat.is_none(),
-        Pat::Paren(inner) => tests_a_number(&inner.pat, is_sure),
-        Pat::Or(any) => any.cases.iter().all(|case| tests_a_number(case, is_sure)),
+        Pat::Path(path) => path.path.segments.last().is_some_and(|last| is_constant(&last.ident)),
+        Pat::Ident(name) => is_constant(&name.ident) && name.subpat.is_none(),
+        Pat::Paren(inner) => tests_a_number(&inner.pat),
+        Pat::Or(any) => any.cases.iter().all(|case| tests_a_number(case)),
         _ => false,
     }
 }
@@ -65,7 +63,7 @@ impl Row {
     }
 
     fn take_tests(&mut self, pattern: &mut Pat, path: Path) -> Option<()> {
-        if tests_a_number(pattern, false) {
+        if tests_a_number(pattern) {
             self.tests.push((path, std::mem::replace(pattern, parse_quote!(_))));
             return Some(());
         }
@@ -96,13 +94,14 @@ impl Row {
     }
 }
 
-/// The condition that `number` fits a pattern.
-fn test(number: &TokenStream, pattern: &Pat) -> TokenStream {
-    let span = pattern.span();
+/// The condition that the scrutinee's `part` fits a pattern.
+fn test(part: &TokenStream, pattern: &Pat) -> TokenStream {
+    let (span, path) = (pattern.span(), rewrite_path(pattern.span()));
+    let number = quote!(#part.__subject());
     match pattern {
-        Pat::Paren(inner) => test(number, &inner.pat),
+        Pat::Paren(inner) => test(part, &inner.pat),
         Pat::Or(any) => {
-            let cases = any.cases.iter().map(|case| test(number, case));
+            let cases = any.cases.iter().map(|case| test(part, case));
             quote_spanned!(span=> (#(#cases)|*))
         }
         Pat::Range(range) => {
@@ -114,13 +113,23 @@ fn test(number: &TokenStream, pattern: &Pat) -> TokenStream {
             let both = low.chain(high);
             quote_spanned!(span=> (#(#both)&*))
         }
-        constant => quote_spanned!(span=> (#number == #constant)),
+        Pat::Lit(literal) => quote_spanned!(span=> (#number == #literal)),
+        // The name may be a variant's, which only a pattern can test.
+        name => {
+            quote_spanned!(span=> #path::Tested(&#part).__is(#name, ::compat::__plain!(|it| ::core::matches!(*it, #name))))
+        }
     }
 }
 
-fn field(path: &Path) -> TokenStream {
+/// Whether the scrutinee is only looked at, and so must not be moved.
+fn is_borrowed(rows: &[(Row, &Arm)]) -> bool {
+    rows.iter().all(|(row, _)| !row.has_bindings)
+}
+
+fn part(path: &Path, rows: &[(Row, &Arm)]) -> TokenStream {
     let (scrutinee, fields) = (hidden("scrutinee"), path.iter().copied().map(syn::Index::from));
-    quote!(#scrutinee #(.#fields)*)
+    let star = is_borrowed(rows).then(|| quote!(*));
+    quote!((#star #scrutinee) #(.#fields)*)
 }
 
 /// A plain `match` that is never run, for rustc to say which values the arms leave out.
@@ -131,13 +140,16 @@ fn coverage(rows: &[(Row, &Arm)], span: Span) -> TokenStream {
     paths.dedup();
     let patterns = rows.iter().filter(|(_, arm)| arm.guard.is_none()).map(|(row, _)| {
         let own = |path: &Path| {
-            row.tests.iter().find(|(own, _)| own == path).map_or(quote!(_), |(_, it)| quote!(#it))
+            row.tests
+                .iter()
+                .find(|(own, _)| own == path)
+                .map_or(quote!(_), |(_, it)| quote!(&(#it)))
         };
         let columns = paths.iter().map(|path| own(path));
         quote!((#(#columns),*))
     });
-    let numbers = paths.iter().map(|path| field(path));
-    quote_spanned!(span=> if false { match (#(#numbers.__plain()),*) { #(#patterns => {})* } })
+    let (parts, path) = (paths.iter().map(|path| part(path, rows)), rewrite_path(span));
+    quote_spanned!(span=> if false { match (#(#path::Tested(&#parts).__plain()),*) { #(#patterns => {})* } })
 }
 
 /// Wraps the value of arm `position` of `count`, so that all have one type.
@@ -212,7 +224,10 @@ impl Rewriter {
         let is_tested = |(row, arm): &(Row, &Arm)| !row.tests.is_empty() || arm.guard.is_some();
         let is_plain = self.is_plain(expr)
             && arms.iter().flat_map(|arm| &arm.guard).all(|(_, it)| self.is_plain(it));
-        if is_plain || self.is_untyped(expr) || !rows.iter().any(is_tested) {
+        let gives_plain = rows.iter().any(|(row, Arm { body, .. })| {
+            is_never_run_time(body) || !row.has_bindings && self.is_function(body)
+        });
+        if is_plain || gives_plain || self.is_untyped(expr) || !rows.iter().any(is_tested) {
             return None;
         }
 
@@ -228,21 +243,9 @@ impl Rewriter {
     /// The kernel code that names the scrutinee, and sets `arm` to the number of the first row that fits.
     fn choice(scrutinee: &Expr, rows: &[(Row, &Arm)], span: Span) -> Block {
         let [name, arm] = ["scrutinee", "arm"].map(hidden);
-        let borrow = rows.iter().all(|(row, _)| !row.has_bindings).then(|| quote!(&));
-        let is_number = |path: &Path| {
-            rows.iter()
-                .flat_map(|(row, _)| &row.tests)
-                .any(|(own, it)| own == path && tests_a_number(it, true))
-        };
+        let borrow = is_borrowed(rows).then(|| quote!(&));
         let steps = (0u32..).zip(&rows[..rows.len() - 1]).map(|(position, (row, source))| {
-            let tests = row.tests.iter().map(|(path, pattern)| {
-                let field = field(path);
-                match (is_number(path), path.is_empty() && borrow.is_some()) {
-                    (true, _) => test(&quote!(#field.__subject()), pattern),
-                    (false, true) => test(&quote!(*#field), pattern),
-                    (false, false) => test(&field, pattern),
-                }
-            });
+            let tests = row.tests.iter().map(|(path, pattern)| test(&part(path, rows), pattern));
             let mut fits = quote_spanned!(span=> (#arm == #position) #(& #tests)*);
             if let Some((_, guard)) = &source.guard {
                 let bindings = &row.bindings;
@@ -260,6 +263,10 @@ impl Rewriter {
         let Carry { state, pattern, prologue } =
             self.scopes.enter_closure(Construct::Closure, Catch::default(), span);
         let with_values = rows.iter().filter(|(_, arm)| !diverges(&arm.body)).count();
+        let with_types = rows
+            .iter()
+            .filter(|(_, arm)| !diverges(&arm.body) && !is_inferred(tail(&arm.body)))
+            .count();
         let (mut cases, mut position) = (Vec::new(), 0);
         for (number, (row, Arm { body, guard, .. })) in (0u32..).zip(rows) {
             let (bindings, allow) =
@@ -270,9 +277,14 @@ impl Rewriter {
             let value = match diverges(body) {
                 true if with_values == 0 => quote!(#path::Arm::<()>(#block)),
                 true => quote!(#block),
-                false => wrapped(quote!(#block), position, with_values, &path),
+                false if with_types == 0 => quote!(#path::Arm(#block)),
+                false if is_inferred(tail(body)) => quote!(#path::Typing::Inferred(#block)),
+                false => {
+                    position += 1;
+                    let value = wrapped(quote!(#block), position - 1, with_types, &path);
+                    quote!(#path::Typing::Own(#value))
+                }
             };
-            position += usize::from(!diverges(body));
             let case = if number as usize + 1 == rows.len() { quote!(_) } else { quote!(#number) };
             cases.push(quote!(#case => #value));
         }

@@ -55,7 +55,7 @@ pub mod methods {
     pub use super::literal::AnyLiteral as _;
     pub use super::mixed::{AnyNeighbour as _, AnySource as _};
     pub use super::slice::Slice as _;
-    pub use super::switch::Subject as _;
+    pub use super::switch::{AnyTested as _, Subject as _};
 }
 
 /// How a branch or a loop's body ends. A `return` that a macro hides would leave only their closure; it

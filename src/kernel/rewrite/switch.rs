@@ -7,36 +7,53 @@ use std::ops::Range;
 
 use super::branch::trace_both;
 use super::{Flow, Lift, Unify};
+use crate::ir::Compare;
 use crate::kernel::{Scalar, State, Val};
 
 /// A number that a pattern is compared with. A method call finds it behind any references.
 pub trait Subject: Copy {
-    type Plain;
-
     fn __subject(&self) -> Self {
         *self
     }
+}
 
-    /// For rustc to check that some patterns cover every value. It is never called.
-    fn __plain(&self) -> Self::Plain {
-        unreachable!()
+impl<T: Scalar> Subject for T {}
+impl<T: Scalar> Subject for Val<T> {}
+impl Subject for i128 {}
+impl Subject for u128 {}
+
+/// What a pattern is tried on, which need not be a number if the pattern is a name.
+pub struct Tested<'a, S: ?Sized>(pub &'a S);
+
+macro_rules! run_time_tests {
+    ($($ty:ty),*) => {$(
+        impl<'a, T: Scalar> Tested<'a, $ty> {
+            pub fn __is(self, constant: T, _: impl FnOnce(&T) -> bool) -> Val<bool> {
+                self.0.compare(Compare::Eq, constant.into())
+            }
+
+            /// For rustc to check that some patterns cover every value. It is never called.
+            pub fn __plain(self) -> &'a T {
+                unreachable!()
+            }
+        }
+    )*};
+}
+
+run_time_tests!(Val<T>, &Val<T>);
+
+pub trait AnyTested<'a, S: ?Sized + 'a>: Sized {
+    fn __is<C>(self, _: C, fits: impl FnOnce(&S) -> bool) -> bool {
+        fits(self.__plain())
     }
+
+    fn __plain(self) -> &'a S;
 }
 
-impl<T: Scalar> Subject for T {
-    type Plain = T;
-}
-
-impl<T: Scalar> Subject for Val<T> {
-    type Plain = T;
-}
-
-impl Subject for i128 {
-    type Plain = Self;
-}
-
-impl Subject for u128 {
-    type Plain = Self;
+impl<'a, S: ?Sized> AnyTested<'a, S> for Tested<'a, S> {
+    fn __plain(self) -> &'a S {
+        self.0
+    }
 }
 
 /// Tells a closure the type of its state. A bound would too, but would also fix its kind.
@@ -61,6 +78,12 @@ pub enum Either<A, B> {
     Second(B),
 }
 
+/// The value of an arm that has a type of its own, or of one like `x.into()` that takes the others'.
+pub enum Typing<R: Arms> {
+    Own(R),
+    Inferred(R::Common),
+}
+
 /// The values of some arms, which have a common type.
 pub trait Arms {
     type Common;
@@ -73,6 +96,17 @@ impl<A> Arms for Arm<A> {
 
     fn common(self) -> A {
         self.0
+    }
+}
+
+impl<R: Arms> Arms for Typing<R> {
+    type Common = R::Common;
+
+    fn common(self) -> R::Common {
+        match self {
+            Self::Own(arms) => arms.common(),
+            Self::Inferred(value) => value,
+        }
     }
 }
 
