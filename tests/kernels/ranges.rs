@@ -8,10 +8,44 @@ use crate::common::Suite;
 pub fn register(suite: &mut Suite) {
     suite.case("ranges::three_dimensions", three_dimensions).posing();
     suite.case("ranges::plain_sizes_round_up", plain_sizes_round_up);
+    suite.case("ranges::a_flat_index_in_rows", a_flat_index_in_rows);
     suite.case("ranges::past_the_grid_limit", past_the_grid_limit).buffer(64 << 20);
     suite.case("ranges::folded_in_two_dimensions", folded_in_two_dimensions);
     suite.case("ranges::wide_indices", wide_indices).needs(Aspect::Int64);
     suite.case("ranges::past_32_bits", past_32_bits).needs(Aspect::Int64).gpu();
+}
+
+#[kernel]
+fn add_coordinates(width: Val<usize>, counts_first: Val<bool>, out: &mut Global<u32>) {
+    let i = global_id();
+    if i >= out.len() {
+        return;
+    }
+    let mut total = 0;
+    if counts_first {
+        out[i] += 1;
+    } else if i % 3 == 0 {
+        total = 2;
+    }
+    if i > 5 {
+        total += 1000 * (i / width) + i % width + (i >> 7) + (i & 255);
+    }
+    out[i] += total as u32;
+}
+
+fn a_flat_index_in_rows(queue: &Queue) -> Result<()> {
+    const LEN: usize = 40_000;
+    for (width, counts_first) in [(7, false), (100, false), (100, true), (3000, false)] {
+        let mut out = queue.zeros(LEN)?;
+        add_coordinates(queue, LEN, width, counts_first, &mut out)?;
+        let expected = (0..LEN).map(|i| {
+            let first = if counts_first { 1 } else { 2 * usize::from(i % 3 == 0) };
+            let place = 1000 * (i / width) + i % width + (i >> 7) + (i & 255);
+            (first + usize::from(i > 5) * place) as u32
+        });
+        assert!(out.to_vec()?.into_iter().eq(expected), "rows of {width}");
+    }
+    Ok(())
 }
 
 #[kernel]

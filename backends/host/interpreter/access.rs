@@ -144,6 +144,7 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn store(&mut self, store: &Access) -> Outcome {
+        self.has_written = true;
         self.guarded(store, |this, lanes, _| match lanes.is_empty() {
             true => Ok(()),
             false => by_size!(store.place, this.store_words(store, lanes)),

@@ -69,6 +69,7 @@ pub struct Compute {
     pub operation: Box<dyn Operation>,
     arity: u8,
     is_test: bool,
+    is_float: bool,
     /// What it is, if it divides unsigned integers.
     division: Option<Division>,
 }
@@ -126,6 +127,7 @@ impl Compute {
             operation,
             arity: operands.len() as u8,
             is_test: matches!(op, Op::Compare(..)),
+            is_float: ty.is_float(),
             division,
         })
     }
@@ -134,8 +136,22 @@ impl Compute {
 impl Registers {
     #[inline(always)]
     pub fn compute(&mut self, step: &Compute, active: &Mask) {
+        if step.is_float {
+            return self.compute_floats(step, active);
+        }
         if self.try_common_shortcut(step, active.hull()).is_none() {
             self.compute_fully(step, active);
+        }
+    }
+
+    /// No shortcut is for floats.
+    #[inline(never)]
+    fn compute_floats(&mut self, step: &Compute, active: &Mask) {
+        match self.shape(step.from[0]) {
+            Shape::Lanes(_) if active.count() > 1 => {
+                by_width!(step.from[0], self.compute_lanes(step, active))
+            }
+            _ => self.compute_fully(step, active),
         }
     }
 
@@ -155,6 +171,9 @@ impl Registers {
                 return self.copy(step.to, b, active);
             }
             (_, Shape::Uniform(0), _) if matches!(step.shortcut, Shortcut::Add) => {
+                return self.copy(step.to, a, active);
+            }
+            (_, Shape::Uniform(1), _) if matches!(step.shortcut, Shortcut::And) => {
                 return self.copy(step.to, a, active);
             }
             (Shape::Lanes(_), ..) | (_, Shape::Lanes(_), _) if !step.shortcut.is_logic() => None,

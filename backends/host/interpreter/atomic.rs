@@ -139,6 +139,7 @@ impl Atomic {
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Outcome {
+        self.has_written = true;
         let active = std::mem::take(&mut self.active);
         let outcome = by_size!(atomic.place, self.update_words(atomic, &active));
         self.active = active;

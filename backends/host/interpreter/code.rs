@@ -6,19 +6,21 @@ use super::arithmetic::Compute;
 use super::async_copy::AsyncCopy;
 use super::atomic::Atomic;
 use super::batching::batchable;
+use super::bounds::Bounds;
 use super::fragments::FragmentStep;
 use super::liveness::Allocation;
 use super::mask::MAX_GROUP_SIZE;
 use super::moves::{Assign, Scope};
 use super::registers::Register;
+use super::splitting::Split;
 use super::sub_group::Shuffle;
 use super::tag;
 use super::tally::counter_sizes;
 use super::tile::Tile;
 use super::wraps::WrapNote;
 use crate::ir::{
-    Address, Array, BufferParam, FragmentType, Kernel, Memory, Op, Site, Statement, Value,
-    Variable, walk,
+    Address, Array, BufferParam, Definitions, FragmentType, Kernel, Memory, Op, Site, Statement,
+    Value, Variable, walk,
 };
 use crate::{Error, Result, ScalarType};
 
@@ -73,6 +75,8 @@ pub(super) enum Step {
     Fragment(Box<FragmentStep>) = tag(19),
     Tile(Box<Tile>) = tag(20),
     NoteWrap(WrapNote) = tag(21),
+    Split(Split) = tag(22),
+    Bounds(Box<Bounds>) = tag(23),
 }
 
 impl Code {
@@ -89,6 +93,7 @@ impl Code {
         let mut compiler = Compiler {
             kernel,
             device,
+            splittable: batchable.as_ref().map(Definitions::of),
             allocation: Allocation::of(kernel),
             assignments: vec![0; kernel.variables.len()],
             granules: vec![8; kernel.buffers.len() + kernel.shared.len() + kernel.private.len()],
@@ -143,6 +148,8 @@ fn write_only_buffers(kernel: &Kernel) -> Vec<bool> {
 pub(super) struct Compiler<'a> {
     pub kernel: &'a Kernel,
     device: &'a str,
+    /// The kernel's definitions, for as long as it is cheap for a batch to start again: until a loop.
+    splittable: Option<Definitions>,
     allocation: Allocation,
     /// How many assignments to each variable have been compiled.
     assignments: Vec<usize>,
@@ -191,8 +198,28 @@ impl Compiler<'_> {
         })
     }
 
-    fn block(&mut self, block: &[Statement]) -> Result<Vec<Step>> {
-        block.iter().filter_map(|statement| self.step(statement).transpose()).collect()
+    fn block(&mut self, mut block: &[Statement]) -> Result<Vec<Step>> {
+        let mut steps = Vec::new();
+        while let [statement, rest @ ..] = block {
+            if let Some((mut bounds, count)) = Bounds::heading(block, self) {
+                for statement in &block[..count] {
+                    bounds.steps.extend(self.step(statement)?);
+                }
+                steps.push(Step::Bounds(Box::new(bounds)));
+                block = &block[count..];
+                continue;
+            }
+            match (statement, &self.splittable) {
+                (Statement::Loop(_), _) => self.splittable = None,
+                (&Statement::Let(_, op), Some(known)) => {
+                    steps.extend(Split::before(op, self, known).map(Step::Split));
+                }
+                _ => {}
+            }
+            steps.extend(self.step(statement)?);
+            block = rest;
+        }
+        Ok(steps)
     }
 
     /// `None` if the choice of registers leaves nothing to do.

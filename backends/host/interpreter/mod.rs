@@ -16,6 +16,7 @@ mod arithmetic;
 mod async_copy;
 mod atomic;
 mod batching;
+mod bounds;
 mod checker;
 mod chunks;
 mod code;
@@ -31,11 +32,14 @@ mod product;
 mod registers;
 mod shortcuts;
 mod slot;
+mod splitting;
 mod sub_group;
 mod tally;
 mod tile;
 mod word;
 mod wraps;
+
+use std::ops::Range;
 
 use area::Area;
 pub use area::{AreaKind, describe_overrun};
@@ -72,16 +76,22 @@ pub struct Binding {
 }
 
 /// Why a work-group stopped.
-struct Fault {
-    site: Site,
-    reason: String,
+enum Stop {
+    Fault {
+        site: Site,
+        reason: String,
+    },
+    /// Its lanes are to start again, in [two parts](splitting) that meet here.
+    Split {
+        lane: usize,
+    },
 }
 
-type Outcome<T = ()> = Result<T, Box<Fault>>;
+type Outcome<T = ()> = Result<T, Box<Stop>>;
 
 #[cold]
 fn fault<T>(site: Site, reason: String) -> Outcome<T> {
-    Err(Box::new(Fault { site, reason }))
+    Err(Box::new(Stop::Fault { site, reason }))
 }
 
 /// One thread's state for one launch.
@@ -91,6 +101,8 @@ pub struct Machine<'a> {
     /// The buffers, then the shared arrays, then the private arrays.
     areas: Vec<Area>,
     active: Mask,
+    /// Whether any lane has stored or done an atomic operation.
+    has_written: bool,
     /// Where each lane of an irregular access goes.
     offsets: Vec<usize>,
     tallies: Tallies,
@@ -134,6 +146,7 @@ impl<'a> Machine<'a> {
             registers,
             areas,
             active: Mask::default(),
+            has_written: false,
             offsets: Vec::new(),
             copies: Copies::default(),
             fragments: code.fragments.iter().map(|ty| fragments::storage(code, ty)).collect(),
@@ -144,20 +157,32 @@ impl<'a> Machine<'a> {
     pub fn run(&mut self, group: [u64; 3], count: usize) -> Result<()> {
         let work_items = count * self.code.group_size;
         assert!(work_items <= self.registers.lanes);
-        self.registers.set_group(group, work_items);
-        self.active = Mask::dense(0..work_items);
+        let mut lanes = 0..work_items;
+        while !lanes.is_empty() {
+            match self.run_lanes(group, lanes.clone()).map_err(|stop| *stop) {
+                Ok(()) => lanes = lanes.end..work_items,
+                Err(Stop::Split { lane }) => lanes.end = lane,
+                Err(Stop::Fault { site, reason }) => {
+                    let reason = match count {
+                        1 => format!("{reason} (in work-group {group:?})"),
+                        _ => format!("{reason} (in one of {count} work-groups from {group:?})"),
+                    };
+                    let kernel = self.code.name.clone();
+                    return Err(Error::KernelFault { kernel, location: site, reason });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn run_lanes(&mut self, group: [u64; 3], lanes: Range<usize>) -> Outcome {
+        self.registers.set_group(group, lanes.len());
+        (self.active, self.has_written) = (Mask::dense(lanes), false);
         self.copies.clear();
         if let Some(checker) = &mut self.checker {
             checker.begin_group();
         }
-        self.block(&self.code.body, &mut Exits::default()).map_err(|fault| Error::KernelFault {
-            kernel: self.code.name.clone(),
-            location: fault.site,
-            reason: match count {
-                1 => format!("{} (in work-group {group:?})", fault.reason),
-                _ => format!("{} (in one of {count} work-groups from {group:?})", fault.reason),
-            },
-        })
+        self.block(&self.code.body, &mut Exits::default())
     }
 
     /// Does what the work-groups have left for later.
@@ -178,6 +203,14 @@ impl<'a> Machine<'a> {
                     self.registers.look_up(*to, &self.code.tables[*table], *index, &self.active);
                 }
                 Step::Assign(assign) => self.registers.assign(assign, &self.active),
+                Step::Bounds(bounds) => {
+                    if self.registers.try_bounds(bounds, &self.active).is_none() {
+                        self.block(&bounds.steps, exits)?;
+                        if self.active.is_empty() {
+                            break;
+                        }
+                    }
+                }
                 Step::Load(load) => self.load(load)?,
                 Step::Store(store) => self.store(store)?,
                 Step::Atomic(atomic) => self.atomic(atomic)?,
@@ -212,6 +245,7 @@ impl<'a> Machine<'a> {
                 Step::AsyncWait(batches) => self.finish_copies(*batches)?,
                 Step::Fragment(step) => self.fragment(step)?,
                 Step::Tile(tile) => self.tile_product(tile)?,
+                Step::Split(split) => self.split(split)?,
                 Step::NoteWrap(note) => note.point_out(&self.code.name),
             }
         }

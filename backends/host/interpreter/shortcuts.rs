@@ -125,12 +125,14 @@ fn complement(truth: Range<usize>, lanes: &Range<usize>) -> Option<Shape> {
 #[inline(always)]
 fn compare(op: Compare, a: Line, b: Line, lanes: &Range<usize>) -> Option<Shape> {
     let (first, last, step) = (a.first - b.first, a.last - b.last, a.step - b.step);
+    // Dividing takes as long as the rest of the step.
+    let steps = |span: i64| if step.abs() == 1 { span } else { span / step.abs() } as usize + 1;
     // The lanes in which `a - b < bound`.
     let below = |bound: i64| match (first < bound, last < bound) {
         (true, true) => lanes.clone(),
         (false, false) => lanes.start..lanes.start,
-        (true, false) => lanes.start..lanes.start + ((bound - 1 - first) / step) as usize + 1,
-        (false, true) => lanes.start + ((first - bound) / -step) as usize + 1..lanes.end,
+        (true, false) => lanes.start..lanes.start + steps(bound - 1 - first),
+        (false, true) => lanes.start + steps(first - bound)..lanes.end,
     };
     let equal = || match (below(0), below(1)) {
         (less, most) if less.is_empty() => most,
