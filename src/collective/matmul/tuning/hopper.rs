@@ -14,6 +14,7 @@ pub(super) fn rows(
             4 if is_lean => REGISTERS_4_LEAN,
             4 => REGISTERS_4,
             8 if is_lean && !arithmetic.complex => REGISTERS_8_LEAN,
+            8 if !is_lean && arithmetic.complex => REGISTERS_8_COMPLEX,
             8 => REGISTERS_8,
             _ => REGISTERS_16,
         },
@@ -55,6 +56,14 @@ const REGISTERS_4_LEAN: &[Row] = &[
 
 #[rustfmt::skip]
 const REGISTERS_8: &[Row] = &[
+    Row { tile: [64, 128, 4], part: [8, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
+    Row { tile: [64, 64, 8], part: [4, 4], stages: 2, per_unit: 2, speeds: [80; 4] },
+    Row { tile: [32, 32, 8], part: [4, 4], stages: 2, per_unit: 4, speeds: [60; 4] },
+];
+
+#[rustfmt::skip]
+const REGISTERS_8_COMPLEX: &[Row] = &[
+    Row { tile: [128, 128, 16], part: [8, 4], stages: 2, per_unit: 1, speeds: [109, 104, 111, 108] },
     Row { tile: [64, 128, 4], part: [8, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
     Row { tile: [64, 64, 8], part: [4, 4], stages: 2, per_unit: 2, speeds: [80; 4] },
     Row { tile: [32, 32, 8], part: [4, 4], stages: 2, per_unit: 4, speeds: [60; 4] },
@@ -128,6 +137,7 @@ const FRAGMENTS_8_LEAN: &[Row] = &[
 
 #[rustfmt::skip]
 const FRAGMENTS_16: &[Row] = &[
+    Row { tile: [128, 64, 8], part: [32, 32], stages: 2, per_unit: 1, speeds: [105, 100, 104, 100] },
     Row { tile: [64, 64, 8], part: [32, 32], stages: 3, per_unit: 2, speeds: [100; 4] },
     Row { tile: [32, 32, 8], part: [16, 16], stages: 2, per_unit: 4, speeds: [70; 4] },
 ];
