@@ -8,6 +8,7 @@ use crate::common::Suite;
 pub fn register(suite: &mut Suite) {
     suite.case("passes::checks_leave_loops", checks_leave_loops).posing();
     suite.case("passes::neighbouring_loads", neighbouring_loads).posing();
+    suite.case("passes::gathers", gathers).posing();
     suite.case("passes::only_fast_math_fuses", only_fast_math_fuses).only_if(
         |device| {
             device.info().kind == compat::DeviceKind::Gpu
@@ -61,6 +62,33 @@ fn checks_leave_loops(queue: &Queue) -> Result<()> {
             expected,
             "{first} + {step} k for k in {start}..{end}"
         );
+    }
+    Ok(())
+}
+
+#[kernel]
+fn sum_picked(places: &Global<u32>, x: &Global<[u32; 2]>, out: &mut Global<u32>) {
+    let mut total = 0;
+    for k in global_id()..places.len() {
+        let [a, b] = *x[places[k]];
+        total += a + 2 * b;
+    }
+    out[global_id()] = total;
+}
+
+/// A load out of bounds gives zero, and leaves the others of its round as they are.
+fn gathers(queue: &Queue) -> Result<()> {
+    let x = Vec::from_iter((0..12).map(|at| [at, at * at]));
+    let (on_device, mut out) = (queue.upload(&x)?, queue.zeros(8)?);
+    for stray in [None, Some(9), Some(20)] {
+        let places =
+            Vec::from_iter((0..23).map(|k| if Some(k) == stray { 10 } else { k * 7 % 10 }));
+        let (range, picked) = (NdRange::groups(1, 8), queue.upload(&places)?);
+        let outcome = sum_picked(queue, range, &picked, &on_device.view(..10)?, &mut out)?.wait();
+        assert_eq!(matches!(outcome, Err(Error::KernelFault { .. })), stray.is_some());
+        let term = |&at: &u32| x[..10].get(at as usize).map_or(0, |[a, b]| a + 2 * b);
+        let totals = (0..8).map(|item| places[item..].iter().map(term).sum::<u32>());
+        assert_eq!(out.to_vec()?, Vec::from_iter(totals), "with {stray:?}");
     }
     Ok(())
 }

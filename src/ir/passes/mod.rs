@@ -15,6 +15,7 @@ mod panics;
 mod prove;
 mod prune;
 mod renumber;
+mod schedule;
 mod selects;
 mod simplify;
 mod unroll;

@@ -2,12 +2,10 @@
 //!
 //! Where a test of its [lines](super::lines) passes, a copy of the loop without their checks takes as
 //! many turns as it can: in full rounds, then half a round, a quarter and so on. The loop itself takes
-//! the rest, which is all of them if the test fails. The loads of a round go first, as
+//! the rest, which is all of them if the test fails. The loads of a round [go first](super::schedule), as
 //! [vectors](super::vectors) where they can, so that their waits overlap.
 
-use rustc_hash::FxHashMap;
-
-use super::{lines, vectors};
+use super::{lines, schedule, vectors};
 use crate::ScalarType::Bool;
 use crate::ir::*;
 
@@ -105,7 +103,7 @@ impl Unchecked<'_> {
         if turns > 1 && !contains(&body, &Statement::leaves_block) {
             known.add(&body);
             tests.extend(vectors::merge(builder, known, &mut body));
-            start_loads_early(builder.kernel, &mut body);
+            body = schedule::start_loads_early(builder, body);
         }
         body
     }
@@ -114,30 +112,6 @@ impl Unchecked<'_> {
 fn advanced(builder: &mut Builder<'_>, start: Value, done: Value) -> Value {
     let done = builder.cast(done, builder.type_of(start));
     builder.binary(Binary::Add, start, done)
-}
-
-/// Sorts the operations and the loads of constant buffers by how many loads they wait for in a row.
-fn start_loads_early(kernel: &Kernel, round: &mut Block) {
-    const IN_ORDER: u32 = u32::MAX;
-    let mut waits = FxHashMap::default();
-    let rank = |statement: &Statement| {
-        let inputs = statement.operands().into_iter().filter_map(|it| waits.get(&it).copied());
-        let inputs = inputs.max().unwrap_or(0);
-        let (rank, results) = match statement {
-            Statement::Let(_, Op::Read(_)) => (IN_ORDER, IN_ORDER),
-            Statement::Let(..) => (inputs, inputs),
-            Statement::Load { from, .. } if kernel.is_constant(from.memory) => {
-                (inputs, inputs.saturating_add(1))
-            }
-            _ => (IN_ORDER, IN_ORDER),
-        };
-        waits.extend(statement.results().iter().map(|&result| (result, results)));
-        rank
-    };
-    let ranks = Vec::from_iter(round.iter().map(rank));
-    let mut ranked = Vec::from_iter(ranks.into_iter().zip(round.drain(..)));
-    ranked.sort_by_key(|&(rank, _)| rank);
-    round.extend(ranked.into_iter().map(|(_, statement)| statement));
 }
 
 /// Emits the test and the copy, and gives the index at which the copy ends.
