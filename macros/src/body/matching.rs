@@ -48,7 +48,7 @@ fn tests_a_number(pattern: &Pat) -> bool {
         Pat::Path(path) => path.path.segments.last().is_some_and(|last| is_constant(&last.ident)),
         Pat::Ident(name) => is_constant(&name.ident) && name.subpat.is_none(),
         Pat::Paren(inner) => tests_a_number(&inner.pat),
-        Pat::Or(any) => any.cases.iter().all(|case| tests_a_number(case)),
+        Pat::Or(any) => any.cases.iter().all(tests_a_number),
         _ => false,
     }
 }
