@@ -129,9 +129,11 @@ fn unreached(profile: &DeviceProfile, sources: &[PathBuf]) -> Result<Vec<String>
         library,
     ]))?;
     let names = heads.lines().filter_map(|line| line.split_once("fn ")?.1.split(['<', '(']).next());
-    // These need tile products and warp-groups.
-    let is_for_others =
-        |name| name == "product_sweep" || name == "transpose" && profile.name() != "nvidia-sm90";
+    // These need tile products, a CPU's driver, and warp-groups.
+    let is_for_others = |name| {
+        ["product_sweep", "make_reflector", "apply_reflector"].contains(&name)
+            || name == "transpose" && profile.name() != "nvidia-sm90"
+    };
     let missing = names.filter(|&name| {
         !is_for_others(name) && sources.iter().all(|source| kernel_name(source) != name)
     });

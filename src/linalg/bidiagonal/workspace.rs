@@ -5,7 +5,7 @@ use super::scale::Scale;
 use crate::kernel::*;
 
 /// The most bytes of one sum's shares that a work-item loads before it waits for any.
-const IN_FLIGHT_BYTES: usize = 144;
+const IN_FLIGHT_BYTES: usize = 136;
 /// The fewest work-items that the terms are spread over, which bounds the number of slices.
 const TERM_LANES: usize = 64;
 /// A work-group's report starts with the scale and the squares of its norm.
