@@ -65,7 +65,7 @@ const REGISTERS_8: &[Row] = &[
 const REGISTERS_8_COMPLEX: &[Row] = &[
     Row { tile: [128, 128, 16], part: [8, 4], stages: 2, per_unit: 1, speeds: [109, 104, 111, 108] },
     Row { tile: [64, 128, 4], part: [8, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
-    Row { tile: [64, 64, 8], part: [4, 4], stages: 2, per_unit: 2, speeds: [80; 4] },
+    Row { tile: [64, 64, 8], part: [4, 4], stages: 2, per_unit: 2, speeds: [96; 4] },
     Row { tile: [32, 32, 8], part: [4, 4], stages: 2, per_unit: 4, speeds: [60; 4] },
 ];
 
