@@ -1,5 +1,7 @@
 //! What other drivers do, staged on each adapter here.
 
+use std::mem::forget;
+use std::sync::Once;
 use std::time::Duration;
 
 use super::sentinel::Sentinel;
@@ -10,6 +12,9 @@ use crate::{Aspect, Error, Result};
 
 /// A device of the test's own on each adapter that `prepare` keeps.
 fn devices(prepare: impl Fn(&mut Adapter) -> bool) -> Vec<Device> {
+    // The drivers stay loaded, as in a program. Otherwise one test could unload what another is loading.
+    static LOADED: Once = Once::new();
+    LOADED.call_once(|| forget(enumerate()));
     let mut adapters = enumerate().unwrap_or_default();
     adapters.retain_mut(|adapter| prepare(adapter));
     adapters.into_iter().map(|adapter| Device::adopt(adapter.into(), "staged").unwrap()).collect()
