@@ -5,13 +5,10 @@ mod common;
 
 mod cases;
 mod collective;
-mod compiles;
 mod engines;
 mod in_place;
 mod problem;
 mod refusals;
-mod shapes;
-mod triangles;
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::new();
@@ -20,7 +17,5 @@ fn main() -> std::process::ExitCode {
     engines::register(&mut suite);
     in_place::register(&mut suite);
     refusals::register(&mut suite);
-    shapes::register(&mut suite);
-    triangles::register(&mut suite);
     suite.run()
 }

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::operand::access_width;
-use super::plan::Product;
+use super::operand::is_aligned;
 use super::route::Route;
-use super::{MatmulOptions, MatmulScalar};
+use super::{Engine, MatmulOptions, MatmulScalar, RowSource, Tiling};
 use crate::matrix::Shape;
 use crate::{Device, Matrix, Result};
 
@@ -17,36 +16,37 @@ const MAX_ROUTES: usize = 256;
 
 /// All that a route depends on, beside the device and the type.
 #[derive(PartialEq, Eq, Hash)]
-struct Key {
+struct Product {
     shapes: [Shape; 2],
-    widths: [usize; 2],
+    aligned: [bool; 2],
     batch: usize,
-    result_bytes: [usize; 2],
-    options: MatmulOptions,
+    options: (bool, Option<Engine>, Option<Tiling>, RowSource, [Option<usize>; 2]),
 }
 
 /// [`Route::choose`], unless it has been asked the same lately.
 pub(super) fn route<T: MatmulScalar>(
     device: &Device,
-    product: Product<'_, T>,
+    operands: [Matrix<'_, T>; 2],
+    batch: usize,
     options: &MatmulOptions,
 ) -> Result<Route> {
-    let key = Key {
-        shapes: product.operands.each_ref().map(Matrix::shape),
-        widths: product.operands.each_ref().map(access_width),
-        batch: product.batch,
-        result_bytes: [product.entry_bytes, product.store_bytes],
-        options: options.clone(),
+    let MatmulOptions { tf32, engine, tiling, splits, rows, most_partial_bytes } = *options;
+    let product = Product {
+        shapes: operands.each_ref().map(Matrix::shape),
+        aligned: operands.each_ref().map(is_aligned),
+        batch,
+        options: (tf32, engine, tiling, rows, [splits, most_partial_bytes]),
     };
-    let recent: Arc<Mutex<FxHashMap<Key, Route>>> = device.memo(TypeId::of::<T>(), Arc::default);
-    if let Some(&route) = recent.lock().get(&key) {
+    let recent: Arc<Mutex<FxHashMap<Product, Route>>> =
+        device.memo(TypeId::of::<T>(), Arc::default);
+    if let Some(&route) = recent.lock().get(&product) {
         return Ok(route);
     }
-    let route = Route::choose(device, product, options)?;
+    let route = Route::choose(device, operands, batch, options)?;
     let mut recent = recent.lock();
     if recent.len() >= MAX_ROUTES {
         recent.clear();
     }
-    recent.insert(key, route);
+    recent.insert(product, route);
     Ok(route)
 }
