@@ -133,6 +133,10 @@ impl Printer<'_> {
                 self.close();
             }
             Statement::If { condition, then, otherwise } => {
+                // An inner loop parts the multiplies around it as the outer loop's end does.
+                if then.iter().any(Statement::is_loop) {
+                    self.settle_accumulators();
+                }
                 self.open(format!("if ({})", value(*condition)));
                 self.block(then);
                 self.close();
@@ -160,7 +164,9 @@ impl Printer<'_> {
             Statement::Barrier { global: true, .. } => self.line("GLOBAL_BARRIER;"),
             Statement::SubGroupBarrier(_) => self.sub_group_barrier(),
             Statement::Shuffle { result, value, lane, .. } => self.shuffle(*result, *value, *lane),
-            Statement::AsyncCopy { to, from, bytes } => self.async_copy(to, from, *bytes),
+            Statement::AsyncCopy { to, from, size, bytes } => {
+                self.async_copy(to, from, *size, *bytes)
+            }
             Statement::AsyncCommit => self.asm("cp.async.commit_group;", &[], &[]),
             Statement::AsyncWait(pending) => {
                 self.asm(&format!("cp.async.wait_group {pending};"), &[], &[]);

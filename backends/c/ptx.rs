@@ -59,13 +59,16 @@ impl Printer<'_> {
         );
     }
 
-    pub(super) fn async_copy(&mut self, to: &Address, from: &Address, bytes: Value) {
+    pub(super) fn async_copy(&mut self, to: &Address, from: &Address, size: u8, bytes: Value) {
         let mut inputs = vec![("r", self.shared_address(to)), self.global_address(from)];
-        if self.indices.literal(bytes) == Some(16) {
-            return self.asm("cp.async.cg.shared.global [%0], [%1], 16;", &[], &inputs);
+        // Only the widest copy can pass the first-level cache by.
+        let cache = if size == 16 { "cg" } else { "ca" };
+        let copy = format!("cp.async.{cache}.shared.global [%0], [%1], {size}");
+        if self.indices.literal(bytes) == Some(size.into()) {
+            return self.asm(&format!("{copy};"), &[], &inputs);
         }
         inputs.push(("r", value(bytes)));
-        self.asm("cp.async.cg.shared.global [%0], [%1], 16, %2;", &[], &inputs);
+        self.asm(&format!("{copy}, %2;"), &[], &inputs);
     }
 
     pub(super) fn native_float_add(&mut self, result: Value, at: &Address, operand: Value) {

@@ -237,11 +237,12 @@ pub enum Statement {
         lane: Value,
         site: Site,
     },
-    /// Starts to copy 16 aligned bytes from a buffer to a shared array. Only the first `bytes` (a
-    /// `U32`, at most 16) are read, and zeros are written for the rest.
+    /// Starts to copy `size` aligned bytes (4, 8 or 16) from a buffer to a shared array. Only the first
+    /// `bytes` (a `U32`, at most `size`) are read, and zeros are written for the rest.
     AsyncCopy {
         to: Address,
         from: Address,
+        size: u8,
         bytes: Value,
     },
     /// Closes the work-item's current batch of asynchronous copies.

@@ -5,8 +5,8 @@ mod storage;
 mod view;
 mod view_mut;
 
-pub use shape::Layout;
 pub(crate) use shape::Shape;
+pub use shape::{Layout, Triangle};
 pub use storage::{IntoView, IntoViewMut};
 pub use view::Matrix;
 pub use view_mut::MatrixMut;

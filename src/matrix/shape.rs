@@ -34,6 +34,26 @@ impl fmt::Display for Layout {
     }
 }
 
+/// One half of a square matrix, with the diagonal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Triangle {
+    /// The entries on and below the diagonal.
+    Lower,
+    /// The entries on and above the diagonal.
+    Upper,
+}
+
+impl Triangle {
+    /// The triangle in which the transpose has the same entries.
+    #[must_use]
+    pub fn transposed(self) -> Self {
+        match self {
+            Self::Lower => Self::Upper,
+            Self::Upper => Self::Lower,
+        }
+    }
+}
+
 /// The geometry of a batch of matrices. Once it has passed [`Shape::checked_span`], no index into
 /// it or into a part of it overflows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

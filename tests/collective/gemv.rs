@@ -1,5 +1,6 @@
 //! Matrix times vector.
 
+use compat::collective::{MatmulOutput, MatmulScalar};
 use compat::linalg::{self, BlasScalar};
 use compat::prelude::*;
 use compat::testing::{HostMatrix, Sample, reference_gemm};
@@ -17,13 +18,18 @@ pub fn register(suite: &mut Suite) {
     suite.case("gemv::f64", shapes::<f64>).needs_type::<f64>();
     suite.case("gemv::c32", shapes::<Complex<f32>>).posing();
     suite.case("gemv::c64", shapes::<Complex<f64>>).needs_type::<f64>();
+    suite.case("gemv::f16", shapes::<f16>).posing();
+    suite.case("gemv::bf16", shapes::<bf16>);
     suite.case("gemv::unread_operands", unread_operands).posing();
     suite.case("gemv::long_rows", long_rows);
     suite.case("gemv::bad_sizes", bad_sizes);
 }
 
-/// Small integers make every sum exact, and NaN surrounds the matrix.
-fn shapes<T: BlasScalar + Sample>(queue: &Queue) -> Result<()> {
+/// Small integers make every sum exact, so that only the result is rounded. NaN surrounds the matrix.
+fn shapes<T>(queue: &Queue) -> Result<()>
+where
+    T: MatmulScalar<Accumulator: BlasScalar> + MatmulOutput<T> + Sample,
+{
     let [alpha, beta] = [Complex::new(2.0, -1.0), Complex::new(-3.0, 1.0)].map(T::narrow);
     let nan = T::from_f64(f64::NAN);
     for (index, [rows, cols]) in SHAPES.into_iter().enumerate() {
@@ -33,7 +39,7 @@ fn shapes<T: BlasScalar + Sample>(queue: &Queue) -> Result<()> {
             let a = HostMatrix::<T>::small_integers(rows, cols, 1);
             let x = HostMatrix::<T>::small_integers(cols, 1, 2);
             let y = HostMatrix::<T>::small_integers(rows, 1, 3);
-            let expected = reference_gemm(alpha, &a, &x, beta, &y)?;
+            let expected = reference_gemm(alpha, &a, &x, beta, &y)?.map(T::narrow);
 
             // Every other shape is stored as its adjoint.
             let adjoint = index % 2 == 1;
@@ -54,7 +60,7 @@ fn shapes<T: BlasScalar + Sample>(queue: &Queue) -> Result<()> {
             let a = if adjoint { a.adjoint() } else { a };
             linalg::gemv(queue, alpha, a, &x.view(offset..offset + cols)?, beta, &mut y)?;
 
-            let actual: Vec<_> = y.to_vec()?.into_iter().map(T::widen).collect();
+            let actual = y.to_vec()?;
             assert!(actual == expected.as_slice(), "{rows} x {cols}, {layout:?}, offset {offset}");
         }
     }

@@ -6,9 +6,10 @@ use compat::linalg::{
 };
 use compat::prelude::*;
 use compat::testing::Sample;
-use compat::{Aspect, MatrixInput, Result};
+use compat::{Aspect, MatrixInput, Result, Triangle};
 
 const LAYOUTS: [Layout; 2] = [Layout::ColumnMajor, Layout::RowMajor];
+const SIDE: usize = 2048;
 
 /// With `every_shape`, GEMM's rarer shapes are multiplied in every type and not only in `f32`.
 pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
@@ -22,6 +23,16 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
         products::<f32, f32>(queue, &options.clone().tf32(true), every_shape)?;
     }
     repacked(queue)?;
+    gemm::<f16, f16>(queue, [100, 100, 100, 2000], LAYOUTS, options)?;
+    gemm::<f16, f16>(queue, [201, 201, 201, 1], LAYOUTS, options)?;
+    gemm::<f16, f16>(
+        queue,
+        [2048, 2048, 2048, 1],
+        LAYOUTS,
+        &options.clone().triangle(Triangle::Upper),
+    )?;
+    herk::<Complex<f32>>(queue)?;
+    gemv::<f16>(queue)?;
     each_tiling::<f16>(queue)?;
     each_tiling::<f32>(queue)?;
     bidiagonal::<f32>(queue)?;
@@ -97,8 +108,17 @@ where
     others.try_for_each(|sizes| gemm::<T, O>(queue, sizes, [columns; 2], options))
 }
 
+fn herk<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue) -> Result<()> {
+    let (a, mut c) = (storage::<T>(queue, SIDE * SIDE)?, storage::<T>(queue, SIDE * SIDE)?);
+    let a = Matrix::new(&a, SIDE, SIDE, Layout::ColumnMajor)?;
+    let c = MatrixMut::new(&mut c, SIDE, SIDE, Layout::ColumnMajor)?;
+    let one = <T::Real as Sample>::from_f64(1.0);
+    linalg::herk(queue, Triangle::Lower, one, a, one, c).map(drop)
+}
+
 /// Only the warp-group engine asks for an operand to be transposed.
 fn repacked(queue: &Queue) -> Result<()> {
+    gemm::<f32, f32>(queue, [2049, 2049, 2049, 1], LAYOUTS, &GemmOptions::default().repack(true))?;
     if queue.device().has(Aspect::WarpGroupMatrix) {
         let options = GemmOptions::default().tf32(true).engine(Engine::WarpGroups);
         gemm::<f32, f32>(queue, [2048, 2048, 2048, 1], LAYOUTS, &options)?;
@@ -160,14 +180,21 @@ fn bidiagonal<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue) -> Result<()>
 }
 
 pub fn vectors<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue) -> Result<()> {
-    const SIDE: usize = 2048;
-    let (zero, one) = (T::from_f64(0.0), T::from_f64(1.0));
     let (x, mut y) = (storage::<T>(queue, SIDE * SIDE)?, storage::<T>(queue, SIDE * SIDE)?);
     linalg::dot(queue, &x, &x, &mut y.view_mut(..1)?)?;
     linalg::nrm2(queue, &x, &mut storage(queue, 1)?)?;
-    linalg::scan(queue, &x, zero, |a, b| a + b, &mut y)?;
+    linalg::scan(queue, &x, T::from_f64(0.0), |a, b| a + b, &mut y)?;
+    gemv::<T>(queue)
+}
+
+fn gemv<T>(queue: &Queue) -> Result<()>
+where
+    T: Sample + MatmulScalar<Accumulator: BlasScalar> + MatmulOutput<T>,
+{
+    let (x, mut y) = (storage::<T>(queue, SIDE * SIDE)?, storage::<T>(queue, SIDE)?);
+    let one = T::from_f64(1.0);
     LAYOUTS.into_iter().try_for_each(|layout| {
         let a = Matrix::new(&x, SIDE, SIDE, layout)?;
-        linalg::gemv(queue, one, a, &x.view(..SIDE)?, one, &mut y.view_mut(..SIDE)?).map(drop)
+        linalg::gemv(queue, one, a, &x.view(..SIDE)?, one, &mut y).map(drop)
     })
 }

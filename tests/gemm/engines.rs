@@ -11,14 +11,21 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use crate::common::Suite;
 use crate::problem::{Input, Output, Placement, Problem};
 
+pub const ENGINES: [(&str, Engine); 4] = [
+    ("registers", Engine::Registers),
+    ("fragments", Engine::Fragments),
+    ("warp_groups", Engine::WarpGroups),
+    ("tile_product", Engine::TileProduct),
+];
+
 type Test = Box<dyn Fn(&Queue) -> Result<()> + Send + Sync>;
 
 /// Whether it is a GPU, and not the host posing as one.
-fn is_fast(device: &Device) -> bool {
+pub fn is_fast(device: &Device) -> bool {
     device.info().kind == DeviceKind::Gpu && device.info().backend != Backend::Host
 }
 
-fn tilings<T: Input>(device: &Device, options: &GemmOptions, engine: Engine) -> Vec<Tiling> {
+pub fn tilings<T: Input>(device: &Device, options: &GemmOptions, engine: Engine) -> Vec<Tiling> {
     options.tilings::<T>(device).into_iter().filter(|tiling| tiling.engine == engine).collect()
 }
 
@@ -38,8 +45,8 @@ fn random_products<T: Input, O: Output<T>>(queue: &Queue, options: &GemmOptions,
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
 }
 
-/// Each tiling on more than a tile each way and more than a lap of its stages, in turn in each
-/// layout; the last one with a split depth too.
+/// Each tiling on more than a tile each way and more than a lap of its stages, with tails, in turn in
+/// each layout; the last one with a split depth too.
 fn each_tiling<T: Input, O: Output<T>>(
     queue: &Queue,
     options: &GemmOptions,
@@ -53,7 +60,8 @@ fn each_tiling<T: Input, O: Output<T>>(
         let [rows, cols, depth] = tiling.tile;
         let layouts = [number % 2, number / 2 % 2, 0].map(|bit| [RowMajor, ColumnMajor][bit]);
         let mut problem =
-            Problem::plain([rows + 16, cols + 32, depth * tiling.stages + 48], layouts);
+            Problem::plain([rows + 13, cols + 29, depth * tiling.stages + 43], layouts)
+                .aligned([16; 3]);
         problem.placements[number % 2] =
             Placement { conjugated: true, ..problem.placements[number % 2] };
         // SAFETY: the tiling is one of the library's own.
@@ -81,13 +89,7 @@ fn accuracy<T: Input, O: Output<T>>(
 }
 
 fn register_type<T: Input, O: Output<T>>(suite: &mut Suite, name: &str, tf32: bool) {
-    let engines = [
-        ("registers", Engine::Registers),
-        ("fragments", Engine::Fragments),
-        ("warp_groups", Engine::WarpGroups),
-        ("tile_product", Engine::TileProduct),
-    ];
-    for (label, engine) in engines {
+    for (label, engine) in ENGINES {
         let options = move || GemmOptions::default().tf32(tf32).engine(engine);
         let seed = name.bytes().chain(label.bytes()).fold(0, u8::wrapping_add);
         let rounding = if tf32 { 2f64.powi(-9) } else { 0.0 };

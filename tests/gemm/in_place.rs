@@ -1,39 +1,15 @@
 //! Products whose three matrices are blocks of one.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
 use compat::Result;
 use compat::linalg::gemm;
 use compat::prelude::*;
 use compat::testing::{HostMatrix, assert_close, reference_gemm, small_integers};
-use tracing::span::{Attributes, Id, Record};
 
 use crate::common::Suite;
+use crate::compiles::compiles;
 
 pub fn register(suite: &mut Suite) {
     suite.case("gemm::in_place", in_place).posing().exclusive();
-}
-
-/// Counts the kernels that are compiled.
-#[derive(Default)]
-struct Compiles(AtomicUsize);
-
-impl tracing::Subscriber for Compiles {
-    fn enabled(&self, what: &tracing::Metadata<'_>) -> bool {
-        what.name() == "compile"
-    }
-
-    fn new_span(&self, _: &Attributes<'_>) -> Id {
-        Id::from_u64(self.0.fetch_add(1, Relaxed) as u64 + 1)
-    }
-
-    fn record(&self, _: &Id, _: &Record<'_>) {}
-    fn record_follows_from(&self, _: &Id, _: &Id) {}
-    fn event(&self, _: &tracing::Event<'_>) {}
-    fn enter(&self, _: &Id) {}
-    fn exit(&self, _: &Id) {}
 }
 
 /// The update of a factorisation, first from a copy of the matrix and then from the matrix itself.
@@ -57,11 +33,8 @@ fn in_place(queue: &Queue) -> Result<()> {
                 true => [left.into(), top.block(.., k..)?.into()],
                 false => [copy.block(k.., ..k)?, copy.block(..k, k..)?],
             };
-            let compiles = Arc::new(Compiles::default());
-            tracing::subscriber::with_default(compiles.clone(), || {
-                gemm(queue, -1.0, left, top, 1.0, rest.reborrow())
-            })?;
-            assert!(!is_in_place || compiles.0.load(Relaxed) == 0);
+            let compiled = compiles(|| gemm(queue, -1.0, left, top, 1.0, rest.reborrow()))?;
+            assert!(!is_in_place || compiled == 0);
             assert_close(HostMatrix::read(rest.as_matrix())?.as_slice(), expected.as_slice(), 0.0);
             assert_eq!(HostMatrix::read(left)?.as_slice(), whole.block(k..n, 0..k).as_slice());
         }

@@ -5,10 +5,13 @@ mod common;
 
 mod cases;
 mod collective;
+mod compiles;
 mod engines;
 mod in_place;
 mod problem;
 mod refusals;
+mod shapes;
+mod triangles;
 
 fn main() -> std::process::ExitCode {
     let mut suite = common::Suite::new();
@@ -17,5 +20,7 @@ fn main() -> std::process::ExitCode {
     engines::register(&mut suite);
     in_place::register(&mut suite);
     refusals::register(&mut suite);
+    shapes::register(&mut suite);
+    triangles::register(&mut suite);
     suite.run()
 }

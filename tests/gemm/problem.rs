@@ -1,10 +1,10 @@
 //! One product with any geometry, checked against the host reference.
 
-use compat::Result;
 use compat::collective::{MatmulOutput, MatmulScalar};
 use compat::linalg::{GemmOptions, gemm_with};
 use compat::prelude::*;
 use compat::testing::{HostMatrix, Sample, batch_storage, frobenius_error, reference_gemm};
+use compat::{Result, Triangle};
 use proptest::prelude::*;
 
 /// Input and output types that GEMM takes and the reference can judge.
@@ -21,6 +21,8 @@ pub struct Placement {
     pub offset: usize,
     /// The elements between two lines, and between two members.
     pub padding: usize,
+    /// The leading dimension is rounded up to a multiple of this.
+    pub unit: usize,
     pub conjugated: bool,
     /// Whether one matrix serves the whole batch.
     pub single: bool,
@@ -28,18 +30,24 @@ pub struct Placement {
 
 impl Placement {
     pub const fn packed(layout: Layout) -> Self {
-        Self { layout, offset: 0, padding: 0, conjugated: false, single: false }
+        Self { layout, offset: 0, padding: 0, unit: 1, conjugated: false, single: false }
+    }
+
+    /// Lines of any length that start at odd multiples of `unit`, at first.
+    pub const fn aligned(layout: Layout, unit: usize) -> Self {
+        Self { offset: unit, unit, ..Self::packed(layout) }
     }
 
     /// Half of them keep 16-byte alignment.
     fn any() -> impl Strategy<Value = Self> {
         let layout = prop_oneof![Just(Layout::RowMajor), Just(Layout::ColumnMajor)];
-        let unit = prop_oneof![Just(1usize), Just(16)];
+        let unit = prop_oneof![1 => Just(1usize), 1 => Just(2), 1 => Just(4), 3 => Just(16)];
         (layout, unit, 0..4usize, 0..4usize, any::<bool>(), prop::bool::weighted(0.2)).prop_map(
             |(layout, unit, offset, padding, conjugated, single)| Self {
                 layout,
                 offset: offset * unit,
                 padding: padding * unit,
+                unit,
                 conjugated,
                 single,
             },
@@ -47,31 +55,47 @@ impl Placement {
     }
 }
 
-/// A batch on the host and on the device. What is not an element is NaN, where the type has one.
+/// A batch on the host and on the device.
 struct Stored<T: Sample> {
     members: Vec<HostMatrix<T>>,
-    storage: Vec<T>,
+    /// What lies between and around the matrices.
+    filler: T,
     buffer: Buffer<T>,
     placement: Placement,
     ld: usize,
     stride: usize,
 }
 
-fn filler<T: Sample>() -> T {
-    T::from_f64(if T::EPSILON == 0.0 { 77.0 } else { f64::NAN })
+/// The padding of a result, which shows if it is scaled or replaced.
+const MARK: f64 = 77.0;
+
+/// The padding of an operand: NaN, where the type has one.
+fn poison<T: Sample>() -> T {
+    T::from_f64(if T::EPSILON == 0.0 { MARK } else { f64::NAN })
 }
 
 impl<T: Sample> Stored<T> {
-    fn new(queue: &Queue, members: Vec<HostMatrix<T>>, placement: Placement) -> Result<Self> {
+    fn new(
+        queue: &Queue,
+        members: Vec<HostMatrix<T>>,
+        placement: Placement,
+        filler: T,
+    ) -> Result<Self> {
         let (rows, cols) = (members[0].rows(), members[0].cols());
         let (lines, len) =
             if placement.layout == Layout::RowMajor { (rows, cols) } else { (cols, rows) };
-        let ld = len + placement.padding;
+        let ld = len.next_multiple_of(placement.unit) + placement.padding;
         let stride = lines * ld + placement.padding;
-        let mut storage = vec![filler(); placement.offset];
-        storage.extend(batch_storage(&members, placement.layout, ld, stride, filler())?);
-        storage.extend([filler::<T>(); 20]);
-        Ok(Self { buffer: queue.upload(&storage)?, members, storage, placement, ld, stride })
+        let mut stored = Self { buffer: queue.zeros(0)?, members, filler, placement, ld, stride };
+        stored.buffer = queue.upload(&stored.storage(&stored.members)?)?;
+        Ok(stored)
+    }
+
+    /// What the buffer holds if these are its matrices.
+    fn storage(&self, members: &[HostMatrix<T>]) -> Result<Vec<T>> {
+        let Self { filler, placement: Placement { layout, offset, .. }, ld, stride, .. } = *self;
+        let matrices = batch_storage(members, layout, ld, stride, filler)?;
+        Ok([vec![filler; offset], matrices, vec![filler; 20]].concat())
     }
 
     fn view(&self) -> Result<Matrix<'_, T>> {
@@ -110,14 +134,19 @@ impl<T: Sample> Stored<T> {
         if self.placement.conjugated { member.conj() } else { member.clone() }
     }
 
-    /// Asserts that the buffer holds nothing new outside the matrices.
-    fn assert_padding_kept(&self) -> Result<()> {
-        let is_filler = |value: &T| value.widen().is_nan() || *value == filler();
-        let pairs = self.storage.iter().zip(self.buffer.to_vec()?);
-        let written = pairs.enumerate().find(|(_, (old, new))| is_filler(old) && !is_filler(new));
-        assert_eq!(written.map(|(position, _)| position), None, "padding was written");
-        Ok(())
+    /// The matrices on the device. It asserts that the buffer holds nothing new outside them.
+    fn read(&self) -> Result<Vec<HostMatrix<T>>> {
+        let read = |member| HostMatrix::read(self.view()?.member(member)?);
+        let members = (0..self.members.len()).map(read).collect::<Result<Vec<_>>>()?;
+        let mut pairs = self.storage(&members)?.into_iter().zip(self.buffer.to_vec()?);
+        let written = pairs.position(|(kept, found)| kept == self.filler && found != kept);
+        assert_eq!(written, None, "padding was written");
+        Ok(members)
     }
+}
+
+pub fn is_in(triangle: Triangle, row: usize, col: usize) -> bool {
+    if triangle == Triangle::Lower { row >= col } else { row <= col }
 }
 
 #[derive(Clone, Debug)]
@@ -128,6 +157,8 @@ pub struct Problem {
     pub placements: [Placement; 3],
     /// Of a C that is not D.
     pub c: Option<Placement>,
+    /// The part of D that is computed, if not all.
+    pub triangle: Option<Triangle>,
     pub alpha: Complex<f64>,
     pub beta: Complex<f64>,
     /// Whether the entries are small integers, so that every engine must give the exact result.
@@ -144,11 +175,18 @@ impl Problem {
             batch: 1,
             placements: layouts.map(Placement::packed),
             c: None,
+            triangle: None,
             alpha,
             beta,
             exact: true,
             seed: 1,
         }
+    }
+
+    /// The same, with each matrix's lines aligned to so many elements.
+    pub fn aligned(self, units: [usize; 3]) -> Self {
+        let aligned = |at: usize| Placement::aligned(self.placements[at].layout, units[at]);
+        Self { placements: [0, 1, 2].map(aligned), ..self }
     }
 
     /// Sides up to `largest`, half of them multiples of 16.
@@ -170,6 +208,7 @@ impl Problem {
                 batch,
                 placements,
                 c,
+                triangle: None,
                 alpha,
                 beta,
                 exact: true,
@@ -182,12 +221,12 @@ impl Problem {
         queue: &Queue,
         [rows, cols]: [usize; 2],
         placement: Placement,
-        salt: u64,
+        (salt, filler): (u64, T),
     ) -> Result<Stored<T>> {
         let fill = if self.exact { HostMatrix::small_integers } else { HostMatrix::random };
         let count = if placement.single { 1 } else { self.batch as u64 };
         let members = (0..count).map(|member| fill(rows, cols, self.seed ^ (4 * member + salt)));
-        Stored::new(queue, members.collect(), placement)
+        Stored::new(queue, members.collect(), placement, filler)
     }
 
     /// Runs the product, and gives its largest relative error. An exact one must have none.
@@ -197,25 +236,31 @@ impl Problem {
         options: &GemmOptions,
     ) -> Result<f64> {
         let ([m, n, k], [at_a, at_b, at_d]) = (self.extent, self.placements);
-        let (a, b) =
-            (self.stored::<T>(queue, [m, k], at_a, 0)?, self.stored::<T>(queue, [k, n], at_b, 1)?);
-        let c = self.c.map(|at_c| self.stored::<O>(queue, [m, n], at_c, 2)).transpose()?;
+        let (a, b) = (
+            self.stored::<T>(queue, [m, k], at_a, (0, poison()))?,
+            self.stored::<T>(queue, [k, n], at_b, (1, poison()))?,
+        );
+        let c =
+            self.c.map(|at_c| self.stored::<O>(queue, [m, n], at_c, (2, poison()))).transpose()?;
         let mut d = self.stored::<O>(
             queue,
             [m, n],
             Placement { conjugated: false, single: false, ..at_d },
-            3,
+            (3, O::from_f64(MARK)),
         )?;
         let [alpha, beta] = [self.alpha, self.beta].map(T::Accumulator::narrow);
         let c_view = c.as_ref().map(Stored::view).transpose()?;
-        gemm_with(queue, alpha, a.view()?, b.view()?, beta, c_view, d.view_mut()?, options)?;
+        let options = self.triangle.into_iter().fold(options.clone(), GemmOptions::triangle);
+        gemm_with(queue, alpha, a.view()?, b.view()?, beta, c_view, d.view_mut()?, &options)?;
 
-        d.assert_padding_kept()?;
         let mut worst = 0f64;
-        for member in 0..self.batch {
+        for (member, actual) in d.read()?.into_iter().enumerate() {
             let old = c.as_ref().unwrap_or(&d).member(member);
-            let expected = reference_gemm(alpha, &a.member(member), &b.member(member), beta, &old)?;
-            let actual = HostMatrix::read(d.view()?.member(member)?)?;
+            let whole = reference_gemm(alpha, &a.member(member), &b.member(member), beta, &old)?;
+            let expected = HostMatrix::from_fn(m, n, |row, col| {
+                let is_computed = self.triangle.is_none_or(|triangle| is_in(triangle, row, col));
+                if is_computed { whole[(row, col)] } else { d.members[member][(row, col)].widen() }
+            });
             worst = worst.max(if self.exact {
                 frobenius_error(actual.as_slice(), expected.map(O::narrow).as_slice())
             } else {

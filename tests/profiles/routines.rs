@@ -1,9 +1,10 @@
 //! Each routine at a random shape, against the host's reference. A new routine joins [`check_all`].
 
+use compat::collective::MatmulScalar;
 use compat::linalg::{self, Bidiagonal, BidiagonalOptions, BlasScalar, GemmOptions, Side, Unitary};
 use compat::prelude::*;
 use compat::testing::*;
-use compat::{Aspect, Result};
+use compat::{Aspect, Result, Triangle};
 use fastrand::Rng;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -20,6 +21,7 @@ pub fn check_all(queue: &Queue, rng: &mut Rng) -> Result<()> {
     gemm::<f16, f16>(queue, rng)?;
     gemm::<bf16, f32>(queue, rng)?;
     gemm::<i8, i32>(queue, rng)?;
+    gemv::<bf16>(queue, rng)?;
     wide_elements(queue, rng)?;
     in_type::<f32>(queue, rng)?;
     in_type::<Complex<f32>>(queue, rng)?;
@@ -50,9 +52,12 @@ fn gemm<T: Input, O: Output<T>>(queue: &Queue, rng: &mut Rng) -> Result<()> {
     let problem = Problem::any(80).new_tree(&mut runner).expect("nothing is filtered").current();
     let options = GemmOptions::default().tf32(rng.bool());
     problem.check::<T, O>(queue, &options)?;
-    // Aligned operands reach the matrix units, and a deep product is split.
-    let extent = [64, 64, 600].map(|most| size(rng, most).next_multiple_of(16));
-    Problem::plain(extent, [(); 3].map(|()| pick(rng, &LAYOUTS))).check::<T, O>(queue, &options)
+    // A deep product is split.
+    let [m, n, k] = [64, 64, 600].map(|most| size(rng, most));
+    let triangle = pick(rng, &[None, Some(Triangle::Lower), Some(Triangle::Upper)]);
+    let extent = [if triangle.is_some() { n } else { m }, n, k];
+    let deep = Problem::plain(extent, [(); 3].map(|()| pick(rng, &LAYOUTS))).aligned([16; 3]);
+    Problem { triangle, ..deep }.check::<T, O>(queue, &options)
 }
 
 /// A matrix on the device, in a random layout.
@@ -82,14 +87,19 @@ impl<T: Sample> Uploaded<T> {
     }
 }
 
-fn gemv<T: Blas>(queue: &Queue, rng: &mut Rng) -> Result<()> {
+fn gemv<T: Input + Output<T> + MatmulScalar<Accumulator: BlasScalar>>(
+    queue: &Queue,
+    rng: &mut Rng,
+) -> Result<()> {
     let m = size(rng, 2000);
     let n = size(rng, 40_000 / m);
     let [a, x, y] = [[m, n], [n, 1], [m, 1]]
         .map(|[rows, cols]| HostMatrix::<T>::small_integers(rows, cols, rng.u64(..)));
     let (matrix, mut result) = (Uploaded::new(queue, rng, &a)?, queue.upload(y.as_slice())?);
-    linalg::gemv(queue, T::ONE, matrix.view()?, &queue.upload(x.as_slice())?, T::ONE, &mut result)?;
-    assert_close(&result.to_vec()?, reference_gemm(1, &a, &x, 1, &y)?.as_slice(), 0.0);
+    let one = T::from_f64(1.0);
+    linalg::gemv(queue, one, matrix.view()?, &queue.upload(x.as_slice())?, one, &mut result)?;
+    let expected = reference_gemm(1, &a, &x, 1, &y)?.map(T::narrow);
+    assert_close(&result.to_vec()?, expected.as_slice(), 0.0);
     Ok(())
 }
 

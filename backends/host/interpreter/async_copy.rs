@@ -7,11 +7,12 @@ use super::registers::Register;
 use super::word::Word;
 use super::{Machine, Outcome};
 
-const BYTES: usize = 16;
+const MAX_BYTES: usize = 16;
 
 pub struct AsyncCopy {
     pub to: Place,
     pub from: Place,
+    pub size: usize,
     pub bytes: Register,
 }
 
@@ -28,7 +29,8 @@ struct Pending {
     batch: usize,
     to: Place,
     index: u64,
-    data: [u8; BYTES],
+    size: usize,
+    data: [u8; MAX_BYTES],
 }
 
 impl Copies {
@@ -52,11 +54,11 @@ impl Machine<'_> {
     pub(super) fn start_copy(&mut self, copy: &AsyncCopy) -> Outcome {
         let AsyncCopy { to, from, .. } = copy;
         for lane in self.active.clone().lanes() {
-            let bytes = BYTES.min(self.registers.get(copy.bytes, lane) as usize);
-            let mut data = [0; BYTES];
+            let bytes = copy.size.min(self.registers.get(copy.bytes, lane) as usize);
+            let mut data = [0; MAX_BYTES];
             if bytes > 0 {
                 let (index, size) = (self.registers.get(from.index, lane), from.ty.size_bytes());
-                self.require_aligned(from, index, BYTES / size)?;
+                self.require_aligned(from, index, copy.size / size)?;
                 let offset = self.admit(from, lane, (index, bytes.div_ceil(size)), Touch::Read)?;
                 let start = self.areas[from.area].start.wrapping_add(offset * size);
                 for (at, byte) in data[..bytes].iter_mut().enumerate() {
@@ -64,11 +66,19 @@ impl Machine<'_> {
                     *byte = unsafe { u8::load(start.add(at)) } as u8;
                 }
             }
-            let (index, count) = (self.registers.get(to.index, lane), BYTES / to.ty.size_bytes());
+            let (index, count) =
+                (self.registers.get(to.index, lane), copy.size / to.ty.size_bytes());
             self.require_aligned(to, index, count)?;
             self.admit(to, lane, (index, count), Touch::CopyStart)?;
             let batch = self.copies.committed(lane);
-            self.copies.pending.push(Pending { lane, batch, to: *to, index, data });
+            self.copies.pending.push(Pending {
+                lane,
+                batch,
+                to: *to,
+                index,
+                size: copy.size,
+                data,
+            });
         }
         Ok(())
     }
@@ -77,17 +87,17 @@ impl Machine<'_> {
     #[inline(never)]
     pub(super) fn finish_copies(&mut self, unfinished: u32) -> Outcome {
         for copy in std::mem::take(&mut self.copies.pending) {
-            let Pending { lane, batch, ref to, index, data } = copy;
+            let Pending { lane, batch, ref to, index, data, .. } = copy;
             let due = batch + (unfinished as usize) < self.copies.committed(lane);
             if !(due && self.active.contains(lane)) {
                 self.copies.pending.push(copy);
                 continue;
             }
             let size = to.ty.size_bytes();
-            let offset = self.admit(to, lane, (index, BYTES / size), Touch::Write)?;
+            let offset = self.admit(to, lane, (index, copy.size / size), Touch::Write)?;
             // SAFETY: `admit` checked these bytes of a shared array, which only this thread uses.
             unsafe {
-                self.areas[to.area].start.add(offset * size).cast::<[u8; BYTES]>().write(data)
+                self.areas[to.area].start.add(offset * size).copy_from(data.as_ptr(), copy.size)
             };
         }
         Ok(())

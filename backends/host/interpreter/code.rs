@@ -295,9 +295,9 @@ impl Compiler<'_> {
                 let [to, from, lane] = [result, value, lane].map(|it| self.value(it));
                 Step::Shuffle(Shuffle { to, from, lane, site })
             }
-            Statement::AsyncCopy { to, from, bytes } => {
+            Statement::AsyncCopy { to, from, size, bytes } => {
                 let (to, from, bytes) = (self.place(to), self.place(from), self.value(bytes));
-                Step::AsyncCopy(Box::new(AsyncCopy { to, from, bytes }))
+                Step::AsyncCopy(Box::new(AsyncCopy { to, from, size: size.into(), bytes }))
             }
             Statement::AsyncCommit => Step::AsyncCommit,
             Statement::AsyncWait(batches) => Step::AsyncWait(batches),

@@ -97,6 +97,20 @@ pub struct Shape {
     pub batch: usize,
 }
 
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { m, n, k, batch } = *self;
+        if batch > 1 {
+            write!(f, "{batch} of ")?;
+        }
+        match (m, k) {
+            (1, 1) => write!(f, "{n}"),
+            (_, 1) => write!(f, "{m}x{n}"),
+            _ => write!(f, "{m}x{n}x{k}"),
+        }
+    }
+}
+
 impl Case {
     pub fn shape(&self) -> Shape {
         let n = self.n.map_or(1024, usize::from);

@@ -9,6 +9,8 @@ mod launch;
 mod profile;
 mod report;
 mod suite;
+mod sweep;
+mod syrk;
 pub mod timing;
 mod vector;
 
@@ -38,6 +40,8 @@ pub struct Arguments {
 enum Command {
     #[command(flatten)]
     One(Routine),
+    /// Products of random sizes and transposes, and their speed against the peer's in summary
+    Sweep(sweep::Arguments),
     /// Every case of the documented tables, on each device
     All {
         /// Runs only the cases that have all these words, such as `cuda0 gemm f16`
@@ -52,6 +56,8 @@ enum Command {
 enum Routine {
     /// The product of an m x k and a k x n matrix
     Gemm(gemm::Arguments),
+    /// One triangle of the product of an n x k matrix and its adjoint, beside our GEMM of the whole
+    Syrk(syrk::Arguments),
     /// The first k steps of a reduction to bidiagonal form
     Labrd(bidiagonal::PanelArguments),
     /// A whole reduction to bidiagonal form
@@ -91,6 +97,7 @@ impl Job {
         let queue = &timed_queue(&self.device)?;
         let records = match &self.routine {
             Routine::Gemm(arguments) => gemm::run(queue, arguments),
+            Routine::Syrk(arguments) => syrk::run(queue, arguments),
             Routine::Labrd(arguments) => bidiagonal::labrd(queue, arguments),
             Routine::Gebrd(arguments) => bidiagonal::gebrd(queue, arguments),
             Routine::Svdvals(arguments) => bidiagonal::svdvals(queue, arguments),
@@ -121,6 +128,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             let device = compat::get_current_device()?;
             vec![Job { name: device.to_string(), device, routine: routine.clone() }]
         }
+        Command::Sweep(sweep) => return sweep::run(sweep, arguments.json),
         Command::All { filter, list: false } => suite::jobs(filter)?,
         Command::All { filter, list: true } => {
             let jobs = suite::jobs(filter)?;
@@ -132,6 +140,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 /// Prints each job's records as it ends. A failure does not stop the jobs after it.
 pub fn run_jobs(jobs: &[Job], json: bool) -> Result<()> {
+    run_and_collect(jobs, json, &mut Vec::new())
+}
+
+/// [`run_jobs`], which also adds the records of each job that succeeds to `kept`.
+fn run_and_collect(jobs: &[Job], json: bool, kept: &mut Vec<Record>) -> Result<()> {
     let (mut out, mut needs_header, mut failures) = (io::stdout(), !json, 0);
     for (step, job) in jobs.iter().enumerate() {
         let outcome = with_progress(step, jobs.len(), job.name.clone(), || job.run());
@@ -142,8 +155,10 @@ pub fn run_jobs(jobs: &[Job], json: bool) -> Result<()> {
             let line = if json { record.json(&job.device) } else { record.row(&job.device) };
             writeln!(out, "{line}")?;
         }
-        match outcome.and_then(|records| records.iter().try_for_each(Record::verify)) {
-            Ok(()) => {}
+        match outcome
+            .and_then(|records| records.iter().try_for_each(Record::verify).map(|()| records))
+        {
+            Ok(records) => kept.extend(records),
             Err(error) if jobs.len() == 1 => return Err(error),
             Err(error) => {
                 eprintln!("error: {}: {error}", job.name);

@@ -74,15 +74,6 @@ impl Record {
     }
 
     pub fn row(&self, device: &Device) -> String {
-        let Shape { m, n, k, batch } = self.shape;
-        let mut size = match (m, k) {
-            (1, 1) => n.to_string(),
-            (_, 1) => format!("{m}x{n}"),
-            _ => format!("{m}x{n}x{k}"),
-        };
-        if batch > 1 {
-            size = format!("{batch} of {size}");
-        }
         let ms = milliseconds(self.time);
         let rate = match self.work {
             Work::Uncounted => String::new(),
@@ -99,7 +90,7 @@ impl Record {
             device.label(),
             &format!("{} {}", self.op, self.variant),
             &self.ty.to_string(),
-            &size,
+            &self.shape.to_string(),
             &figure(ms),
             &rate,
             &format!("{:.1e}", self.error),

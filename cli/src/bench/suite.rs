@@ -17,6 +17,7 @@ const CUDA: &str = "
     gemm --type f32|f16 -n 32 --batch 16384
     gemm --type f16|bf16 -n 4096 --engine fragments
     gemm --type f16 -n 4096 --bias-relu
+    syrk --type f32|f64|f16|c32|c64 -n 4096
     gebrd --type f32|f64 -n 256|1024|2048|4096|8192
     gebrd --type c64 -n 4096
     gebrd --type f64 -m 32768 -n 1024
@@ -27,7 +28,7 @@ const CUDA: &str = "
     launch
     copy|reduce -n 134217728
     axpy -n 134217728 --per-item 1|4
-    gemv -n 16384 --transpose n|t
+    gemv --type f32|f16 -n 16384 --transpose n|t
     gemv -m 1048576 -n 64 --transpose n|t
     kernels
 ";
@@ -37,7 +38,7 @@ const OTHER_GPU: &str = "
     gebrd --type f32|f64 -n 4096
     launch
     copy|reduce -n 134217728
-    gemv -n 16384 --transpose n|t
+    gemv --type f32|f16 -n 16384 --transpose n|t
     gemv -m 1048576 -n 64 --transpose n|t
     kernels
 ";

@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use clap::{Args, ValueEnum};
+use compat::collective::MatmulScalar;
 use compat::linalg::{self, BlasScalar};
 use compat::prelude::*;
 use compat::testing::{Sample, frobenius_error, frobenius_norm};
 use compat::{Buffer, Complex, Layout, Matrix, Queue};
 
-use super::case::{length, random, with_blas_type};
+use super::case::{length, random, with_blas_type, with_type};
 use super::report::{Record, Work};
-use super::{Case, Shape, Timer, timing};
+use super::{Case, Input, Shape, Timer, timing};
 use crate::Result;
 use crate::peers::{Direction, cuda};
 
@@ -57,7 +58,11 @@ pub fn reduce(queue: &Queue, case: &Case) -> Result<Vec<Record>> {
 }
 
 pub fn gemv(queue: &Queue, arguments: &GemvArguments) -> Result<Vec<Record>> {
-    with_blas_type!(arguments.case.ty, gemv_as(queue, arguments))
+    with_type!(
+        arguments.case.ty,
+        [F16 f16, Bf16 bf16, F32 f32, F64 f64, C32 Complex<f32>, C64 Complex<f64>],
+        gemv_as(queue, arguments)
+    )
 }
 
 pub fn axpy(queue: &Queue, arguments: &AxpyArguments) -> Result<Vec<Record>> {
@@ -110,7 +115,7 @@ fn reduce_as<T: Sample + BlasScalar>(queue: &Queue, case: &Case) -> Result<Vec<R
     beside_copy(queue, case, record, &x, 1)
 }
 
-fn gemv_as<T: Sample + BlasScalar>(
+fn gemv_as<T: Input + MatmulScalar<Accumulator: BlasScalar>>(
     queue: &Queue,
     arguments: &GemvArguments,
 ) -> Result<Vec<Record>> {
@@ -136,7 +141,7 @@ fn gemv_as<T: Sample + BlasScalar>(
         spread(0..m).map(|i| (y[i], entry(i))).unzip();
     let record = Record {
         variant: format!("{transpose:?}").to_lowercase(),
-        tolerance: 4.0 * (n as f64).sqrt() * T::EPSILON,
+        tolerance: (4.0 * (n as f64).sqrt() * T::Accumulator::EPSILON).max(T::EPSILON),
         ..Record::new("gemv", case.ty, shape, time, frobenius_error(&actual, &expected))
     };
     beside_copy(queue, case, record, &stored, 1)

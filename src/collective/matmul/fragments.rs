@@ -1,20 +1,21 @@
 //! The engine for matrix units: each sub-group sums a block of fragments.
 //!
 //! Shared memory holds several stages of each operand in the operand's own layout. They are filled
-//! by asynchronous copies where the device has them, and otherwise through registers. (With a
-//! single stage, which lets a larger tile fit, the registers are the second.) A sub-group
+//! by asynchronous copies where the device and the alignment allow, and otherwise through registers.
+//! (With a single stage, which lets a larger tile fit, the registers are the second.) A sub-group
 //! loads the next step's fragments before it multiplies this step's. A complex product is four real
 //! ones, on the real and imaginary parts as fragments of their own.
 
 use super::epilogue::{Run, Writer};
-use super::loader::Loader;
-use super::product::{Tiled, Work};
+use super::loader::{Loader, is_ragged};
+use super::product::Tiled;
+use super::schedule::Work;
 use super::tiling::{Arithmetic, Image, Staging, Tiling};
 use super::{MatmulScalar, vector_len};
+use crate::MatrixShape;
 use crate::ir::Role;
 use crate::kernel::{Fragment, commit_copies, target, wait_for_copies};
 use crate::prelude::*;
-use crate::{Aspect, MatrixShape};
 
 /// For each fragment of a block, its real part and, if it has one, its imaginary part.
 type Block<T> = Vec<Vec<Fragment<T>>>;
@@ -109,6 +110,20 @@ impl<T: MatmulScalar> Side<T> {
     }
 }
 
+/// Completes both operands' tiles at depth `done`, which have arrived in tile `stage`.
+#[device]
+fn mend<T: MatmulScalar>(
+    [from_a, from_b]: [&Loader<'_, T>; 2],
+    a: &mut Side<T>,
+    b: &mut Side<T>,
+    [stage, done]: [Val<usize>; 2],
+) {
+    if is_ragged([from_a, from_b], done) {
+        from_a.mend(&mut a.stages, stage, done, &|value| value);
+        from_b.mend(&mut b.stages, stage, done, &|value| value);
+    }
+}
+
 /// Adds the products of one step. `conjugated` tells it of the left and of the right.
 fn add_products<P: Scalar, S: Scalar>(
     sums: &mut Block<S>,
@@ -162,7 +177,7 @@ unsafe fn write<T: MatmulScalar, O: Number>(
             }
         }
         sub_group::barrier();
-        for skip in (0..shape.m * cols).step_by(lanes * len) {
+        let run = |skip: usize| {
             let (row, col) = (skip / cols, skip % cols);
             let index = start + lane_row * pitch + lane_col + (row * pitch + col);
             // SAFETY: the pitch is whole vectors, and a run starts at a multiple of its length.
@@ -170,8 +185,9 @@ unsafe fn write<T: MatmulScalar, O: Number>(
             let values: Vec<_> = (0..len).step_by(width).flat_map(load).collect();
             let row = first.row + lane_row + (number / per_row * shape.m + row);
             let col = first.col + lane_col + (number % per_row * cols + col);
-            writer.write(Run { row, col, ..first }, &values);
-        }
+            (Run { row, col, ..first }, values)
+        };
+        writer.write(&(0..shape.m * cols).step_by(lanes * len).map(run).collect::<Vec<_>>());
         sub_group::barrier();
     }
 }
@@ -193,8 +209,10 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     let Some(Arrays { shape, images, stages: [left, right], rows, staging }) = arrays else {
         return;
     };
-    let (stages, stage_depth, asynchronous) =
-        (tiling.stages, tiling.tile[2], tiling.stages > 1 && info.has(Aspect::AsyncCopy));
+    let narrowest = tiled.left.form.width.min(tiled.right.form.width);
+    let asynchronous = tiling.is_asynchronous(&info, narrowest * size_of::<T>());
+    let stages = if asynchronous { tiling.stages } else { tiling.stages.min(2) };
+    let stage_depth = tiling.tile[2];
     let steps = stage_depth / shape.k;
     let across = tiling.tile[1] / tiling.part[1];
     let [at_a, at_b] = [0, 1].map(|side: usize| Placement {
@@ -220,13 +238,14 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     // spread over the steps, so that they do not hold up the multiplies.
     let shares = if stages > 2 { steps - 1 } else { 1 };
     let pending = stages.saturating_sub(2) as u32;
-    let mut fetched = (Vec::new(), Vec::new());
+    let fetch = |done: Val<usize>| [from_a.fetch(done), from_b.fetch(done)];
+    let mut fetched = [Vec::new(), Vec::new()];
     if asynchronous {
         #[unroll]
         for stage in 0..stages {
             let (done, share) =
                 (stage * stage_depth, [0, if stage < stages - 1 { 1 } else { shares }]);
-            // SAFETY: the plan aligns this engine's operands, and no stage is in use yet.
+            // SAFETY: the pieces are wide enough, and no stage is in use yet.
             unsafe {
                 from_a.copy_async(&mut a.stages, stage.into(), done.into(), share);
                 from_b.copy_async(&mut b.stages, stage.into(), done.into(), share);
@@ -236,19 +255,20 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
             }
         }
     } else {
-        let first = (from_a.fetch(Val::zero()), from_b.fetch(Val::zero()));
-        fetched = (from_a.fetch(stage_depth.into()), from_b.fetch(stage_depth.into()));
-        from_a.put(&mut a.stages, Val::zero(), &first.0);
-        from_b.put(&mut b.stages, Val::zero(), &first.1);
+        let first = fetch(Val::zero());
+        fetched = fetch(stage_depth.into());
+        from_a.put(&mut a.stages, Val::zero(), &first[0]);
+        from_b.put(&mut b.stages, Val::zero(), &first[1]);
     }
     wait_for_copies(pending);
+    mend([&from_a, &from_b], &mut a, &mut b, [Val::zero(); 2]);
     barrier();
     let (mut reading, mut filling, mut ahead) =
         (0usize, stages - 1, (stages - 1).max(1) * stage_depth);
     a.load(at_a, reading, 0);
     b.load(at_b, reading, 0);
 
-    for _ in 0..work.depth.div_ceil(stage_depth) {
+    for turn in 0..work.depth.div_ceil(stage_depth) {
         #[unroll]
         for step in 0..steps {
             let next = (step + 1) % steps;
@@ -257,14 +277,15 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
                     barrier();
                 }
                 if !asynchronous {
-                    from_a.put(&mut a.stages, filling, &fetched.0);
-                    from_b.put(&mut b.stages, filling, &fetched.1);
+                    from_a.put(&mut a.stages, filling, &fetched[0]);
+                    from_b.put(&mut b.stages, filling, &fetched[1]);
                 }
                 commit_copies();
                 wait_for_copies(pending);
-                barrier();
                 (filling, ahead) = (reading, (ahead + stage_depth).small());
                 reading = select::<usize>(reading == stages - 1, 0, reading + 1).small();
+                mend([&from_a, &from_b], &mut a, &mut b, [reading, (turn + 1) * stage_depth]);
+                barrier();
             }
             a.load(at_a, reading, next);
             b.load(at_b, reading, next);
@@ -275,7 +296,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
                     from_b.copy_async(&mut b.stages, filling, ahead, [next, shares]);
                 }
             } else if !asynchronous && next == 0 {
-                fetched = (from_a.fetch(ahead), from_b.fetch(ahead));
+                fetched = fetch(ahead);
             }
             let conjugated = operands.map(|operand| operand.form.conjugated);
             add_products(&mut sums, &a.steps[step % 2], &b.steps[step % 2], conjugated);
@@ -289,6 +310,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         row: work.origin[0] + at_a.first,
         col: work.origin[1] + at_b.first,
     };
+    let writer = &mut writer.of_tile(work.origin, tiling);
     // SAFETY: every work-item gets here.
     unsafe { write::<T, O>(writer, &sums, tiling, shape, (rows, staging), first) };
 }

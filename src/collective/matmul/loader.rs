@@ -1,40 +1,74 @@
 //! Moves an operand's tiles from global to shared memory, a few pieces for each work-item.
 //!
-//! A piece past the outer edge reads the last one inside, since what it feeds is never stored. A
-//! piece past the end of the depth is zero. So the only test in the main loop is one comparison.
+//! A piece is as wide as the operand's alignment allows, and the main loop moves only whole ones. All
+//! others arrive as zeros. One that the end of its line cuts short is then mended in shared memory,
+//! since a branch around the loads would make the main loop wait for them.
 //!
-//! A thin operand lies mostly past the edge, and every work-group would queue for its last line. So
-//! in the smallest tiles such a piece counts as past the end of the depth.
+//! A work-item's pieces lie at constant steps from its first, so they need no registers of their own.
 
-use super::operand::{Form, Operand};
-use super::product::Work;
+use super::operand::Operand;
+use super::schedule::Work;
 use super::tiling::Image;
 use super::{MatmulScalar, SECTOR_BYTES, vector_len};
 use crate::prelude::*;
 
-/// The outer size of the tiles that thin operands get.
-const THIN: usize = 32;
+/// The elements of the pieces that a work-item mends at once.
+const MENDED_AT_ONCE: usize = 8;
 
-/// A work-item's vector, or single element, of each tile.
-struct Piece {
-    /// Its place in the tile: along the outer dimension, and along the depth.
-    at: [Val<usize>; 2],
-    /// It is loaded while more than this is left of the depth.
-    needs: Val<usize>,
-    /// Its position in the operand, in the first tile.
-    position: Val<usize>,
-    /// False for the work-items that a small tile leaves without a piece.
-    exists: Val<bool>,
+/// A place in a tile, or a step within it: along the outer dimension, and along the depth.
+type Place = [Val<usize>; 2];
+
+fn offset(place: Place, strides: [impl Into<Val<usize>>; 2]) -> Val<usize> {
+    let [outer, depth] = strides.map(Into::into);
+    place[0] * outer + place[1] * depth
+}
+
+/// How a tile is cut into pieces.
+#[derive(Clone, Copy)]
+struct Cut {
+    /// The tile's outer size and depth.
+    tile: [usize; 2],
+    /// Which of the two its lines run along.
+    axis: usize,
+    /// The elements in a piece.
+    width: usize,
+    /// The pieces of one line that neighbouring work-items take.
+    run: usize,
+}
+
+impl Cut {
+    fn count(self) -> usize {
+        self.tile[0] * self.tile[1] / self.width
+    }
+
+    /// The place of piece `number`. All sizes are powers of two, so the place of a sum of disjoint bits
+    /// is the sum of the places.
+    fn place(self, number: Val<usize>) -> Place {
+        let Self { tile, axis, width, run } = self;
+        let lines = tile[1 - axis];
+        let line = number / run % lines;
+        let along = (number % run + number / (run * lines) * run) * width;
+        if axis == 0 { [along, line] } else { [line, along] }
+    }
+
+    /// The steps from a work-item's first piece to each of its pieces.
+    fn steps(self) -> impl Iterator<Item = Place> {
+        (0..self.count()).step_by(local_size()).map(move |number| self.place(number.into()))
+    }
 }
 
 pub(super) struct Loader<'a, T: MatmulScalar> {
     elements: &'a Global<T>,
-    form: Form,
-    pieces: Vec<Piece>,
-    /// The elements in a piece.
-    width: usize,
-    depth_stride: Val<usize>,
-    depth: Val<usize>,
+    /// The operand's, of which one is known to be 1.
+    strides: [Val<usize>; 2],
+    cut: Cut,
+    /// The place of the work-item's first piece, and its position in the operand in the first tile.
+    first: Place,
+    position: Val<usize>,
+    /// False for the work-items that a small tile leaves without a piece.
+    has_piece: Val<bool>,
+    /// The operand's outer size and depth, from the first tile's corner on.
+    extent: [Val<usize>; 2],
     pub image: Image,
 }
 
@@ -52,81 +86,69 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         tile: [usize; 2],
         image: Image,
     ) -> Self {
-        let form = *operand.form;
-        let [lines, len] = if form.along_depth { tile } else { [tile[1], tile[0]] };
-        let width = if form.aligned { vector_len::<T>().min(len) } else { 1 };
+        let axis = usize::from(operand.form.along_depth);
+        let width = operand.form.width.min(tile[axis]);
         // If the store transposes, neighbours share only a 32-byte sector, to stay on their own banks.
-        let transposes = form.along_depth && image.strides[1] != 1;
-        let run =
-            if transposes { (SECTOR_BYTES / size_of::<T>()).min(len) / width } else { len / width };
-        // All sizes are powers of two, so the place of a sum of disjoint bits is the sum of the places.
-        let place = |piece: Val<usize>| {
-            [piece / run % lines, (piece % run + piece / (run * lines) * run) * width]
-        };
-        let count = lines * len / width;
-        let strides = if form.along_depth {
-            [operand.strides[0], 1.into()]
-        } else {
-            [1.into(), operand.strides[1]]
-        };
-        let start = work.operand_member * operand.batch_stride + work.first_depth * strides[1];
-        let last_outer = operand.outer - if form.along_depth { 1 } else { width };
-        let piece = |first: usize| {
-            let (own, step) = (place(local_id() % count.min(local_size())), place(first.into()));
-            let [line, along] = [own[0] + step[0], own[1] + step[1]];
-            let at = if form.along_depth { [line, along] } else { [along, line] };
-            let outer = (work.origin[side] + at[0]).min(last_outer);
-            let exists = if count < local_size() { local_id().below(count) } else { true.into() };
-            let needs = match tile[0] {
-                ..=THIN => select(last_outer.below(work.origin[side] + at[0]), work.depth, at[1]),
-                _ => at[1],
-            };
-            Piece { at, needs, position: start + outer * strides[0] + at[1] * strides[1], exists }
-        };
-        let pieces = (0..count).step_by(local_size()).map(piece).collect();
+        let shared =
+            if image.strides[axis] == 1 { usize::MAX } else { SECTOR_BYTES / size_of::<T>() };
+        let cut = Cut { tile, axis, width, run: tile[axis].min(shared) / width };
+        let mut strides = *operand.strides;
+        strides[axis] = 1.into();
+        let first = cut.place(local_id() % cut.count().min(local_size()));
+        let place = [work.origin[side] + first[0], work.first_depth + first[1]];
         Self {
             elements: &operand.elements,
-            form,
-            pieces,
-            width,
-            depth_stride: strides[1],
-            depth: work.depth,
+            strides,
+            cut,
+            first,
+            position: work.operand_member * operand.batch_stride + offset(place, strides),
+            has_piece: local_id().below(cut.count()) | (cut.count() >= local_size()),
+            extent: [operand.outer.saturating_sub(work.origin[side]), work.depth],
             image,
         }
     }
 
-    /// Where a piece of the tile at depth `done` is, and whether it is inside.
-    fn source(&self, piece: &Piece, done: Val<usize>) -> (Val<usize>, Val<bool>) {
-        (
-            piece.position + done * self.depth_stride,
-            piece.needs.below(self.depth.saturating_sub(done)),
-        )
+    /// Where a piece of the tile at depth `done` is.
+    fn source(&self, step: Place, done: Val<usize>) -> Val<usize> {
+        self.position + done * self.strides[1] + offset(step, self.strides)
     }
 
-    fn target(&self, piece: &Piece, stage: Val<usize>) -> Val<usize> {
-        stage * self.image.len
-            + (piece.at[0] * self.image.strides[0] + piece.at[1] * self.image.strides[1])
+    fn target(&self, step: Place, stage: Val<usize>) -> Val<usize> {
+        let Image { strides, len } = self.image;
+        stage * len + offset(self.first, strides) + offset(step, strides)
+    }
+
+    /// Whether the operand has element `at` of a piece of the tile at depth `done`.
+    fn has(&self, mut step: Place, at: usize, done: Val<usize>) -> Val<bool> {
+        step[self.cut.axis] += at;
+        let left = [self.extent[0], self.extent[1].saturating_sub(done)];
+        let inside = |axis: usize| step[axis].below(left[axis].saturating_sub(self.first[axis]));
+        inside(0) & inside(1)
+    }
+
+    fn is_whole(&self, step: Place, done: Val<usize>) -> Val<bool> {
+        self.has(step, self.cut.width - 1, done)
     }
 
     /// Loads the work-item's pieces of the tile at depth `done`.
     pub fn fetch(&self, done: Val<usize>) -> Vec<Val<T>> {
-        let load = |piece| {
-            let (position, inside) = self.source(piece, done);
-            // SAFETY: a piece is one element, or a vector of a line that is whole, aligned vectors.
-            unsafe { self.elements.load_aligned(position, self.width, inside) }
+        let load = |step| {
+            let (position, is_whole) = (self.source(step, done), self.is_whole(step, done));
+            // SAFETY: a piece starts at a multiple of its width, in a line that is aligned to that.
+            unsafe { self.elements.load_aligned(position, self.cut.width, is_whole) }
         };
-        self.pieces.iter().flat_map(load).collect()
+        self.cut.steps().flat_map(load).collect()
     }
 
     /// Stores what [`Self::fetch`] gave, converted, as tile `stage` of `shared`.
     pub fn put<S: Value>(&self, shared: &mut Shared<S>, stage: Val<usize>, values: &[Val<S>]) {
-        let step = self.image.strides[usize::from(self.form.along_depth)];
-        let width = if step == 1 { self.width.min(vector_len::<S>()) } else { 1 };
-        for (piece, values) in self.pieces.iter().zip(values.chunks(self.width)) {
+        let stride = self.image.strides[self.cut.axis];
+        let width = if stride == 1 { self.cut.width.min(vector_len::<S>()) } else { 1 };
+        for (step, values) in self.cut.steps().zip(values.chunks(self.cut.width)) {
             for (chunk, values) in values.chunks(width).enumerate() {
-                let target = self.target(piece, stage) + chunk * width * step;
+                let target = self.target(step, stage) + chunk * width * stride;
                 // SAFETY: an image's pitch is whole vectors, and a piece starts at a multiple of its width.
-                unsafe { shared.store_aligned(target, values, piece.exists) };
+                unsafe { shared.store_aligned(target, values, self.has_piece) };
             }
         }
     }
@@ -135,8 +157,8 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     ///
     /// # Safety
     ///
-    /// The operand must be aligned and the image in its layout, and nothing may use that stage until
-    /// the copies have been waited for.
+    /// The pieces must be wide enough for such copies and the image in the operand's layout, and nothing
+    /// may use that stage until the copies have been waited for.
     #[device]
     pub unsafe fn copy_async(
         &self,
@@ -146,15 +168,67 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         [share, shares]: [usize; 2],
     ) {
         #[unroll]
-        for piece in self.pieces.iter().skip(share).step_by(shares) {
-            let (position, inside) = self.source(piece, done);
-            let count: Val<usize> = select(inside, self.width, 0);
-            if piece.exists {
-                // SAFETY: both places are aligned vectors, and the caller keeps the stage free.
-                unsafe {
-                    shared.copy_async(self.target(piece, stage), self.elements, position, count)
-                };
+        for step in self.cut.steps().skip(share).step_by(shares) {
+            let (to, from) = (self.target(step, stage), self.source(step, done));
+            let count = select(self.is_whole(step, done), self.cut.width, 0);
+            if self.has_piece {
+                // SAFETY: both places are aligned to the width, and the caller keeps the stage free.
+                unsafe { shared.copy_piece_async(to, self.cut.width, self.elements, from, count) };
             }
         }
     }
+
+    /// The least depth from which a tile has pieces that are cut short. It is past the end if none has.
+    fn first_ragged(&self) -> Val<usize> {
+        let (Cut { tile, axis, width, .. }, [outer, depth]) = (self.cut, self.extent);
+        let is_even = (self.extent[axis] % width).below(1usize);
+        match axis {
+            0 => select(is_even | !outer.below(tile[0]), depth, 0),
+            _ => select(is_even, depth, depth / tile[1] * tile[1]),
+        }
+    }
+
+    /// Stores what there is of the work-item's pieces that are cut short. Its own part of the tile at depth
+    /// `done` must have arrived in tile `stage`.
+    #[device]
+    pub fn mend<S: Value>(
+        &self,
+        shared: &mut Shared<S>,
+        stage: Val<usize>,
+        done: Val<usize>,
+        convert: &(impl Fn(Val<T>) -> Val<S> + Sync),
+    ) {
+        let (cut, stride) = (self.cut, self.image.strides[self.cut.axis]);
+        let load = |number: Val<usize>| {
+            let step = cut.place(number);
+            let is_short = self.has_piece & !self.is_whole(step, done);
+            (0..cut.width - 1).map(move |at| {
+                let is_wanted = is_short & self.has(step, at, done);
+                let value = self.elements.load_or_zero(self.source(step, done) + at, is_wanted);
+                (self.target(step, stage) + at * stride, value, is_wanted)
+            })
+        };
+        let at_once = ((MENDED_AT_ONCE / cut.width).max(1) * local_size()).min(cut.count());
+        // This is 0 for a tile within the depth. Were it a constant, compilers would lift all of the loop's
+        // places out of the main loop, and keep them in its registers.
+        let mut first = (done + 1).small().saturating_sub(self.extent[1]).small() * cut.count();
+        while first < if cut.width > 1 { cut.count() } else { 0 } {
+            let numbers = (0..at_once).step_by(local_size()).map(|number| first + number);
+            #[unroll]
+            for (target, value, is_wanted) in numbers.flat_map(load).collect::<Vec<_>>() {
+                shared.store_if(target, convert(value), is_wanted);
+            }
+            first = (first + at_once).small();
+        }
+    }
+}
+
+/// Whether either operand's tile at depth `done` may need [`Loader::mend`].
+pub(super) fn is_ragged<T: MatmulScalar>(
+    loaders: [&Loader<'_, T>; 2],
+    done: Val<usize>,
+) -> Val<bool> {
+    let firsts =
+        loaders.into_iter().filter(|loader| loader.cut.width > 1).map(Loader::first_ragged);
+    firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first))
 }

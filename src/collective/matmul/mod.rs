@@ -3,24 +3,28 @@
 //! The plan turns the product so that the result's rows are contiguous. Below it, both operands are
 //! `outer` x `depth` matrices: the left is A, and the right is B transposed.
 
+mod cost;
 mod epilogue;
 mod fragments;
 mod loader;
 mod operand;
+mod options;
 mod partials;
 mod plan;
 mod product;
 mod recent;
 mod registers;
 mod route;
+mod schedule;
 mod tile_product;
 mod tiling;
 mod tuning;
 mod warp_groups;
 
 pub use epilogue::{Entry, Epilogue};
+pub use options::MatmulOptions;
+pub use plan::MatmulPlan;
 pub(crate) use plan::Routed;
-pub use plan::{MatmulOptions, MatmulPlan};
 pub use product::Matmul;
 pub(crate) use route::room_for_products;
 pub use tiling::Engine;

@@ -1,6 +1,6 @@
 //! An operand as the engines take it, and the repacking of one that they cannot.
 
-use super::{MatmulScalar, VECTOR_BYTES, vector_len};
+use super::{MatmulScalar, vector_len};
 use crate::ir::TensorMap;
 use crate::kernel::bulk::LINE_BYTES;
 use crate::kernel::rewrite::Binder;
@@ -20,8 +20,8 @@ const GROUP_SIZE: usize = 256;
 pub(super) struct Form {
     /// Whether its contiguous lines run along the depth.
     pub along_depth: bool,
-    /// Whether each line is whole, aligned vectors.
-    pub aligned: bool,
+    /// Its [`access_width`].
+    pub width: usize,
     pub conjugated: bool,
 }
 
@@ -67,13 +67,16 @@ fn members<T: Element>(matrix: &Matrix<'_, T>) -> usize {
     if matrix.batch_stride() == 0 { 1 } else { matrix.batch() }
 }
 
-/// Whether every line is whole, aligned vectors.
-pub(super) fn is_aligned<T: Element>(matrix: &Matrix<'_, T>) -> bool {
+/// The most elements, up to a vector, at a multiple of which every line starts. A line may end anywhere.
+pub(super) fn access_width<T: Element>(matrix: &Matrix<'_, T>) -> usize {
     let batch_stride = if matrix.batch() > 1 { matrix.batch_stride() } else { 0 };
-    matrix.storage().region().offset_bytes.is_multiple_of(VECTOR_BYTES)
-        && [matrix.ld(), batch_stride, lines(matrix, matrix.layout())[1]]
-            .iter()
-            .all(|len| len.is_multiple_of(vector_len::<T>()))
+    let start = matrix.storage().region().offset_bytes / size_of::<T>();
+    1 << (start | matrix.ld() | batch_stride | vector_len::<T>()).trailing_zeros()
+}
+
+/// Whether every line starts with an aligned vector.
+pub(super) fn is_aligned<T: Element>(matrix: &Matrix<'_, T>) -> bool {
+    access_width(matrix) == vector_len::<T>()
 }
 
 /// A copy's lines start on cache lines, unless that would make short ones much longer.
@@ -154,7 +157,7 @@ impl<'a, T: MatmulScalar> Operand<'a, T> {
             map: bulk.then(|| tensor_map(&matrix, BOX_LINES)),
             form: Const(Form {
                 along_depth: matrix.layout() == Layout::RowMajor,
-                aligned: is_aligned(&matrix),
+                width: access_width(&matrix),
                 conjugated: T::CONJUGATES && matrix.is_conjugated(),
             }),
             strides: matrix.strides(),

@@ -1,6 +1,7 @@
 //! Sums the partial products of a split depth, always in the same order.
 
 use super::epilogue::{Run, Writer};
+use super::vector_len;
 use crate::DeviceKind;
 use crate::prelude::*;
 
@@ -8,7 +9,12 @@ const GROUP_SIZE: usize = 128;
 /// The partial products that a work-item loads at once.
 const IN_FLIGHT: usize = 8;
 
-/// For each member of the result, `splits` packed matrices to add up. With none, the sums are zero.
+/// The step between the rows of a partial product, which start with aligned vectors.
+pub(super) fn pitch<S>(cols: usize) -> usize {
+    cols.next_multiple_of(vector_len::<S>())
+}
+
+/// For each member of the result, `splits` matrices to add up. With none, the sums are zero.
 #[derive(Argument)]
 pub(super) struct Partials<'a, S: Number> {
     sums: Option<View<'a, S>>,
@@ -46,20 +52,26 @@ pub(super) unsafe fn sum<S: Number, O: Number>(
     writer: &mut Writer<'_, S, O>,
 ) {
     let (slices, cols) = (*partials.slices, writer.matrix.cols());
-    let (per_group, entries) = (GROUP_SIZE / slices, (writer.matrix.rows() * cols).small());
+    let (per_group, pitch) =
+        (GROUP_SIZE / slices, cols.div_ceil(vector_len::<S>()) * vector_len::<S>());
     let [group, member] = group_ids();
     let (slice, entry) = if slices == 1 {
         (Val::zero(), group * per_group + local_id())
     } else {
         (local_id() / per_group, group * per_group + local_id() % per_group)
     };
+    let run = Run { member, row: entry / cols, col: entry % cols };
+    let (len, is_stored) = ((writer.matrix.rows() * pitch).small(), writer.has(run));
     let mut total = Val::<S>::zero();
     if let Some(sums) = &partials.sums {
         for first in (0..partials.splits).step_by(slices * IN_FLIGHT) {
             let term = |step: usize| {
                 let split = first + slice + step * slices;
-                let wanted = (split < partials.splits) & (entry < entries);
-                sums.load_or_zero((member * partials.splits + split) * entries + entry, wanted)
+                let start = (member * partials.splits + split) * len;
+                sums.load_or_zero(
+                    start + (run.row * pitch + run.col),
+                    (split < partials.splits) & is_stored,
+                )
             };
             total += (0..IN_FLIGHT).map(term).sum::<Val<S>>();
         }
@@ -74,6 +86,6 @@ pub(super) unsafe fn sum<S: Number, O: Number>(
             .sum::<Val<S>>();
     }
     if slice == 0 {
-        writer.write(Run { member, row: entry / cols, col: entry % cols }, &[total]);
+        writer.write(&[(run, vec![total])]);
     }
 }

@@ -1,60 +1,16 @@
 //! The host's side of a product: what is checked, chosen and prepared before the kernel runs.
 
 use super::epilogue::{Entry, Output};
-use super::operand::{Operand, is_aligned, tensor_map};
-use super::partials::Partials;
-use super::product::{Matmul, Sizes, Source, Tiled};
+use super::operand::{Operand, access_width, is_aligned, tensor_map};
+use super::partials::{self, Partials};
+use super::product::{Matmul, Source, Tiled};
 use super::route::Route;
-use super::tiling::{Arithmetic, Engine, RESULT_BOX_LINES, Tiling};
-use super::tuning::RowSource;
-use super::{MatmulScalar, recent};
+use super::schedule::Schedule;
+use super::tiling::{Arithmetic, Engine, RESULT_BOX_LINES};
+use super::{MatmulOptions, MatmulScalar, recent};
 use crate::kernel::rewrite::Binder;
 use crate::prelude::*;
-use crate::{Error, MatrixInput, Parts, Requirement, Result, Workspace};
-
-/// The choices that a product leaves open.
-#[derive(Clone, Debug, Default)]
-pub struct MatmulOptions {
-    pub(super) tf32: bool,
-    pub(super) engine: Option<Engine>,
-    pub(super) tiling: Option<Tiling>,
-    pub(super) splits: Option<usize>,
-    pub(super) rows: RowSource,
-    pub(super) most_partial_bytes: Option<usize>,
-}
-
-impl MatmulOptions {
-    /// Allows `f32` inputs to be cut to ten bits of mantissa, where the device is then faster.
-    #[must_use]
-    pub fn tf32(self, allowed: bool) -> Self {
-        Self { tf32: allowed, ..self }
-    }
-
-    /// Uses this engine and not the fastest. If it cannot run, the product is `Error::Unsupported`.
-    #[must_use]
-    pub fn engine(self, engine: Engine) -> Self {
-        Self { engine: Some(engine), ..self }
-    }
-
-    /// A device that cannot multiply in TF32 multiplies exactly.
-    pub(super) fn arithmetic<T: MatmulScalar>(&self, device: &Device) -> Arithmetic {
-        let shapes = &device.info().matrix_shapes;
-        Arithmetic::of::<T>(
-            self.tf32 && shapes.iter().any(|shape| shape.input == MatrixInput::Tf32),
-        )
-    }
-
-    /// For tuning and tests: uses this tiling, and this many splits of the depth if given.
-    ///
-    /// # Safety
-    ///
-    /// The tiling must be of the kind that the tuning tables hold.
-    #[doc(hidden)]
-    #[must_use]
-    pub unsafe fn tiling(self, tiling: Tiling, splits: Option<usize>) -> Self {
-        Self { tiling: Some(tiling), splits, ..self }
-    }
-}
+use crate::{Error, Parts, Requirement, Result, Triangle, Workspace};
 
 /// A product `D = f(A * B)` that is ready for a kernel of your own to finish.
 ///
@@ -93,12 +49,12 @@ pub struct MatmulPlan<'a, T: MatmulScalar, O: Number> {
     _parts: Parts,
 }
 
-/// Checks that the shapes agree, and gives the operands of a product whose result is row-major.
-fn operands<'a, T: Element, O: Element>(
-    a: Matrix<'a, T>,
-    b: Matrix<'a, T>,
+/// Checks that the shapes agree, and transposes the product if its result is column-major.
+fn turned<'a, T: MatmulScalar, O: Element>(
+    [a, b]: [Matrix<'a, T>; 2],
     d: &Matrix<'_, O>,
-) -> Result<[Matrix<'a, T>; 2]> {
+    triangle: Option<Triangle>,
+) -> Result<Product<'a, T>> {
     if a.cols() != b.rows() || a.rows() != d.rows() || b.cols() != d.cols() {
         return Err(Error::InvalidSize(format!(
             "a {} x {} matrix times a {} x {} one does not give a {} x {} one",
@@ -118,17 +74,45 @@ fn operands<'a, T: Element, O: Element>(
             d.batch()
         )));
     }
-    Ok(if d.layout() == Layout::RowMajor { [a, b.t()] } else { [b.t(), a] })
+    if triangle.is_some() && d.rows() != d.cols() {
+        return Err(Error::InvalidSize(format!(
+            "a triangle needs a square result, and this one is {} x {}",
+            d.rows(),
+            d.cols()
+        )));
+    }
+    let (operands, triangle) = match d.layout() {
+        Layout::RowMajor => ([a, b.t()], triangle),
+        Layout::ColumnMajor => ([b.t(), a], triangle.map(Triangle::transposed)),
+    };
+    let (entry_bytes, store_bytes) = (size_of::<O>(), access_width(d) * size_of::<O>());
+    Ok(Product { operands, batch: d.batch(), triangle, entry_bytes, store_bytes })
+}
+
+/// A product whose result is row-major.
+#[derive(Clone, Copy)]
+pub(super) struct Product<'a, T: MatmulScalar> {
+    pub operands: [Matrix<'a, T>; 2],
+    pub batch: usize,
+    pub triangle: Option<Triangle>,
+    /// The size of an entry of the result, and of the widest store that its alignment allows.
+    pub entry_bytes: usize,
+    pub store_bytes: usize,
+}
+
+impl<T: MatmulScalar> Product<'_, T> {
+    /// The result's rows and columns, and the depth.
+    pub fn extent(&self) -> [usize; 3] {
+        [self.operands[0].rows(), self.operands[1].rows(), self.operands[0].cols()]
+    }
 }
 
 /// A product that is checked and has its route, but no workspace yet.
 pub(crate) struct Routed<'a, T: MatmulScalar> {
-    operands: [Matrix<'a, T>; 2],
+    product: Product<'a, T>,
     /// `None` if there is nothing to multiply.
     route: Option<Route>,
     arithmetic: Arithmetic,
-    /// Those of the result.
-    entries: usize,
 }
 
 #[kernel]
@@ -144,18 +128,14 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         d: Matrix<'_, O>,
         options: &MatmulOptions,
     ) -> Result<Self> {
-        let operands = operands(a, b, &d)?;
-        let has_terms = !d.is_empty() && operands[0].cols() > 0;
-        let route =
-            has_terms.then(|| recent::route(device, operands, d.batch(), options)).transpose()?;
-        let entries = if has_terms { d.rows() * d.cols() * d.batch() } else { 0 };
-        Ok(Self { operands, route, arithmetic: options.arithmetic::<T>(device), entries })
+        let product = turned([a, b], &d, options.triangle)?;
+        let has_terms = !d.is_empty() && a.cols() > 0;
+        let route = has_terms.then(|| recent::route(device, product, options)).transpose()?;
+        Ok(Self { product, route, arithmetic: options.arithmetic::<T>(device) })
     }
 
     pub fn requirement(&self) -> Requirement {
-        self.route.map_or_else(Requirement::default, |route| {
-            route.requirement(self.operands, self.entries)
-        })
+        self.route.map_or_else(Requirement::default, |route| route.requirement(&self.product))
     }
 
     /// Enqueues the work that comes before the last launch. `d` is the matrix that it was routed for.
@@ -165,7 +145,7 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         d: MatrixMut<'a, O>,
         mut workspace: Workspace<'a>,
     ) -> Result<MatmulPlan<'a, T, O>> {
-        let [left, right] = self.operands.map(|operand| operand.storage().region());
+        let [left, right] = self.product.operands.map(|operand| operand.storage().region());
         [left, right, d.as_matrix().storage().region()]
             .into_iter()
             .try_for_each(|region| queue.check_owns(region))?;
@@ -179,16 +159,17 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
             }
             Some(route) => {
                 let operands = self.prepare(queue, route, &mut workspace)?;
-                // SAFETY: the launch below writes every element.
-                let mut sums = unsafe { workspace.take(route.splits * self.entries) };
+                let pitch = partials::pitch::<T::Accumulator>(cols);
+                // SAFETY: the launch below writes every entry that the last launch reads.
+                let mut sums = unsafe { workspace.take(route.splits * batch * rows * pitch) };
                 let each = MatrixMut::strided(
                     &mut sums,
                     rows,
                     cols,
                     Layout::RowMajor,
-                    cols,
+                    pitch,
                     batch * route.splits,
-                    rows * cols,
+                    rows * pitch,
                 )?;
                 let mut plan = self.tiled(queue.device(), route, operands, each, false);
                 // SAFETY: the kernel touches memory only through the plan, on the plan's own range.
@@ -201,7 +182,7 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         Ok(MatmulPlan {
             range: partials.range(rows * cols, batch),
             source: Source { tiled: None, partials: Some(partials) },
-            output: Output::new(d, transposed, None),
+            output: Output::new(d, transposed, self.product.triangle).one_at_a_time(),
             engine: self.route.map(|route| route.tiling.engine),
             _parts: Parts::default(),
         })
@@ -215,7 +196,7 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
     ) -> Result<[Operand<'a, T>; 2]> {
         let bulk = route.tiling.engine == Engine::WarpGroups;
         let mut operand = |side: usize| {
-            Operand::new(queue, self.operands[side], route.repack[side], bulk, workspace)
+            Operand::new(queue, self.product.operands[side], route.repack[side], bulk, workspace)
         };
         Ok([operand(0)?, operand(1)?])
     }
@@ -229,28 +210,20 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         d: MatrixMut<'p, O>,
         transposed: bool,
     ) -> MatmulPlan<'p, T, O> {
-        let Route { tiling, splits, split_depth, .. } = route;
-        let (info, bulk) = (device.info(), tiling.engine == Engine::WarpGroups);
-        let tiles = [d.rows().div_ceil(tiling.tile[0]), d.cols().div_ceil(tiling.tile[1])];
-        let groups = if bulk {
-            [info.compute_units.unwrap_or(1).min(tiles[0] * tiles[1] * d.batch()), 1]
-        } else {
-            [tiles[0] * tiles[1], d.batch()]
-        };
-        let bulk_store =
-            bulk && !O::CONJUGATES && size_of::<O>() <= 4 && is_aligned(&d.as_matrix());
+        let (tiling, triangle) = (route.tiling, self.product.triangle);
+        let schedule = Schedule::new(device.info(), &self.product, route);
+        let range = NdRange::groups(schedule.groups, [tiling.group_size(device.info()), 1]);
+        let bulk_store = tiling.engine == Engine::WarpGroups
+            && !O::CONJUGATES
+            && size_of::<O>() <= 4
+            && is_aligned(&d.as_matrix());
         let map = bulk_store.then(|| tensor_map(&d.as_matrix(), RESULT_BOX_LINES));
-        let tiled = Tiled {
-            left,
-            right,
-            sizes: Sizes { depth: self.operands[0].cols(), splits, split_depth, tiles, groups },
-            tiling: Const(tiling),
-            arithmetic: Const(self.arithmetic),
-        };
+        let (arithmetic, output) = (Const(self.arithmetic), Output::new(d, transposed, triangle));
+        let tiled = Tiled { left, right, schedule, tiling: Const(tiling), arithmetic };
         MatmulPlan {
             source: Source { tiled: Some(tiled), partials: None },
-            output: Output::new(d, transposed, map),
-            range: NdRange::groups(groups, [tiling.group_size(info), 1]),
+            output: Output { map, ..output },
+            range,
             engine: Some(tiling.engine),
             _parts: Parts::default(),
         }

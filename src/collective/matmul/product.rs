@@ -1,8 +1,9 @@
-//! The kernel's side of a product, and which tile each work-group has.
+//! The kernel's side of a product.
 
 use super::epilogue::{Epilogue, Output, Writer};
 use super::operand::Operand;
 use super::partials::Partials;
+use super::schedule::Schedule;
 use super::tiling::{Arithmetic, Engine, Tiling};
 use super::{MatmulScalar, fragments, partials, registers, tile_product, warp_groups};
 use crate::ir::{Address, Statement};
@@ -10,26 +11,12 @@ use crate::kernel::trace::here;
 use crate::kernel::{hint_groups_per_unit, target};
 use crate::prelude::*;
 
-/// Tiles are visited in bands of this many rows, so that those in flight share their operands.
-const BAND_ROWS: usize = 16;
-
-#[derive(Argument)]
-pub(super) struct Sizes {
-    pub depth: usize,
-    pub splits: usize,
-    pub split_depth: usize,
-    /// The rows and columns of tiles.
-    pub tiles: [usize; 2],
-    /// The work-groups that the plan asks for.
-    pub groups: [usize; 2],
-}
-
 /// Two operands for an engine to multiply.
 #[derive(Argument)]
 pub(super) struct Tiled<'a, T: MatmulScalar> {
     pub left: Operand<'a, T>,
     pub right: Operand<'a, T>,
-    pub sizes: Sizes,
+    pub schedule: Schedule,
     pub tiling: Const<Tiling>,
     pub arithmetic: Const<Arithmetic>,
 }
@@ -62,7 +49,7 @@ impl<'a, T: MatmulScalar, O: Number> Matmul<'a, T, O> {
     pub fn for_each_tile(&mut self, epilogue: impl Epilogue<T::Accumulator, O>) {
         let repeated = std::mem::replace(&mut self.used, Const(true));
         let (groups, size) = match (&self.source.tiled, &self.source.partials) {
-            (Some(tiled), _) => (*tiled.sizes.groups, tiled.tiling.group_size(&target())),
+            (Some(tiled), _) => (*tiled.schedule.groups, tiled.tiling.group_size(&target())),
             (_, partials) => partials::range(partials.as_ref(), &self.output.matrix),
         };
         let result = self.output.matrix.storage.address(Val::zero());
@@ -108,45 +95,4 @@ fn require_range(groups: [Val<usize>; 2], size: usize, repeated: bool) -> bool {
         }
         !tracer.has_failed()
     })
-}
-
-/// One tile of one member of the output, and the run of the depth that goes into it.
-#[derive(Clone, Copy)]
-pub(super) struct Work {
-    /// Its first row and column.
-    pub origin: [Val<usize>; 2],
-    pub output_member: Val<usize>,
-    pub operand_member: Val<usize>,
-    pub first_depth: Val<usize>,
-    pub depth: Val<usize>,
-}
-
-impl Work {
-    /// Tile number `tile` of member `member`.
-    pub fn new<T: MatmulScalar>(
-        tiled: &Traced<Tiled<'_, T>>,
-        tile: Val<usize>,
-        member: Val<usize>,
-    ) -> Self {
-        let (sizes, tiling) = (&tiled.sizes, *tiled.tiling);
-        let [rows, cols] = *sizes.tiles;
-        let band = tile / BAND_ROWS / cols;
-        let within = (tile - band * BAND_ROWS * cols).small();
-        let height = (rows - band * BAND_ROWS).small().min(BAND_ROWS);
-        let (row, col) = (band * BAND_ROWS + within % height, within / height);
-        let first_depth = (member % sizes.splits * sizes.split_depth).small();
-        Self {
-            origin: [row * tiling.tile[0], col * tiling.tile[1]].map(Val::small),
-            output_member: member,
-            operand_member: member / sizes.splits,
-            first_depth,
-            depth: (sizes.depth - first_depth).small().min(sizes.split_depth),
-        }
-    }
-
-    /// The tile of this work-group, where each has one.
-    pub fn of_group<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>) -> Self {
-        let [tile, member] = group_ids();
-        Self::new(tiled, tile, member)
-    }
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::operand::is_aligned;
+use super::operand::access_width;
+use super::plan::Product;
 use super::route::Route;
-use super::{Engine, MatmulOptions, MatmulScalar, RowSource, Tiling};
+use super::{MatmulOptions, MatmulScalar};
 use crate::matrix::Shape;
 use crate::{Device, Matrix, Result};
 
@@ -16,37 +17,36 @@ const MAX_ROUTES: usize = 256;
 
 /// All that a route depends on, beside the device and the type.
 #[derive(PartialEq, Eq, Hash)]
-struct Product {
+struct Key {
     shapes: [Shape; 2],
-    aligned: [bool; 2],
+    widths: [usize; 2],
     batch: usize,
-    options: (bool, Option<Engine>, Option<Tiling>, RowSource, [Option<usize>; 2]),
+    result_bytes: [usize; 2],
+    options: MatmulOptions,
 }
 
 /// [`Route::choose`], unless it has been asked the same lately.
 pub(super) fn route<T: MatmulScalar>(
     device: &Device,
-    operands: [Matrix<'_, T>; 2],
-    batch: usize,
+    product: Product<'_, T>,
     options: &MatmulOptions,
 ) -> Result<Route> {
-    let MatmulOptions { tf32, engine, tiling, splits, rows, most_partial_bytes } = *options;
-    let product = Product {
-        shapes: operands.each_ref().map(Matrix::shape),
-        aligned: operands.each_ref().map(is_aligned),
-        batch,
-        options: (tf32, engine, tiling, rows, [splits, most_partial_bytes]),
+    let key = Key {
+        shapes: product.operands.each_ref().map(Matrix::shape),
+        widths: product.operands.each_ref().map(access_width),
+        batch: product.batch,
+        result_bytes: [product.entry_bytes, product.store_bytes],
+        options: options.clone(),
     };
-    let recent: Arc<Mutex<FxHashMap<Product, Route>>> =
-        device.memo(TypeId::of::<T>(), Arc::default);
-    if let Some(&route) = recent.lock().get(&product) {
+    let recent: Arc<Mutex<FxHashMap<Key, Route>>> = device.memo(TypeId::of::<T>(), Arc::default);
+    if let Some(&route) = recent.lock().get(&key) {
         return Ok(route);
     }
-    let route = Route::choose(device, operands, batch, options)?;
+    let route = Route::choose(device, product, options)?;
     let mut recent = recent.lock();
     if recent.len() >= MAX_ROUTES {
         recent.clear();
     }
-    recent.insert(product, route);
+    recent.insert(key, route);
     Ok(route)
 }

@@ -6,12 +6,16 @@
 //! is the only wait.
 
 use super::epilogue::{Run, Writer};
-use super::loader::Loader;
+use super::loader::{Loader, is_ragged};
 use super::operand::Operand;
-use super::product::{Tiled, Work};
+use super::product::Tiled;
+use super::schedule::Work;
 use super::tiling::{Image, Tiling};
 use super::{MatmulScalar, vector_len};
 use crate::prelude::*;
+
+/// The runs of the result whose old values a work-item loads at once.
+const RUNS_IN_FLIGHT: usize = 4;
 
 /// The rows or the columns of a work-item: `count` runs of `width`, `step` apart.
 #[derive(Clone, Copy)]
@@ -80,9 +84,13 @@ impl<'a, T: MatmulScalar> Feed<'a, T> {
         Self { loader, conjugated: operand.form.conjugated, share }
     }
 
+    fn convert(&self, value: Val<T>) -> Val<T::Accumulator> {
+        value.conjugated_if(self.conjugated.into()).convert()
+    }
+
     fn put(&self, shared: &mut Shared<T::Accumulator>, stage: Val<usize>, fetched: &[Val<T>]) {
-        let convert = |value: &Val<T>| value.conjugated_if(self.conjugated.into()).convert();
-        self.loader.put(shared, stage, &fetched.iter().map(convert).collect::<Vec<_>>());
+        let values: Vec<_> = fetched.iter().map(|&value| self.convert(value)).collect();
+        self.loader.put(shared, stage, &values);
     }
 
     /// The work-item's elements at one depth of a stage.
@@ -99,6 +107,23 @@ impl<'a, T: MatmulScalar> Feed<'a, T> {
             shared.load_aligned(start + (depth * image.strides[1] + run * step), width, true)
         };
         (0..count).flat_map(load).collect()
+    }
+}
+
+/// Stores what was fetched of both operands' tiles at depth `done` as tile `stage`.
+#[device]
+fn fill<T: MatmulScalar>(
+    [a, b]: [&Feed<'_, T>; 2],
+    a_tiles: &mut Shared<T::Accumulator>,
+    b_tiles: &mut Shared<T::Accumulator>,
+    [stage, done]: [Val<usize>; 2],
+    fetched: &[Vec<Val<T>>; 2],
+) {
+    a.put(a_tiles, stage, &fetched[0]);
+    b.put(b_tiles, stage, &fetched[1]);
+    if is_ragged([&a.loader, &b.loader], done) {
+        a.loader.mend(a_tiles, stage, done, &|value| a.convert(value));
+        b.loader.mend(b_tiles, stage, done, &|value| b.convert(value));
     }
 }
 
@@ -132,21 +157,19 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     };
 
     let mut stage = Val::<usize>::zero();
-    let fetched = (a.loader.fetch(Val::zero()), b.loader.fetch(Val::zero()));
-    a.put(&mut a_tiles, stage, &fetched.0);
-    b.put(&mut b_tiles, stage, &fetched.1);
+    let fetch = |done: Val<usize>| [a.loader.fetch(done), b.loader.fetch(done)];
+    fill([&a, &b], &mut a_tiles, &mut b_tiles, [stage, Val::zero()], &fetch(Val::zero()));
     barrier();
     let mut now = (a.load(&a_tiles, stage, 0), b.load(&b_tiles, stage, 0));
     let mut sums = vec![Val::<T::Accumulator>::zero(); tiling.part[0] * tiling.part[1]];
     for turn in 0..work.depth.div_ceil(stage_depth) {
         let ahead = (turn + 1) * stage_depth;
-        let fetched = (a.loader.fetch(ahead), b.loader.fetch(ahead));
+        let fetched = fetch(ahead);
         #[unroll]
         for depth in 1..=stage_depth {
             if depth == stage_depth {
                 stage ^= 1;
-                a.put(&mut a_tiles, stage, &fetched.0);
-                b.put(&mut b_tiles, stage, &fetched.1);
+                fill([&a, &b], &mut a_tiles, &mut b_tiles, [stage, ahead], &fetched);
                 barrier();
             }
             let next = (
@@ -159,11 +182,16 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     }
 
     let (rows, cols) = (a.share, b.share);
-    #[unroll]
-    for (number, sums) in sums.chunks(cols.width).enumerate() {
+    let run = |(number, sums): (usize, &[Val<T::Accumulator>])| {
         let (row, run) = (number / cols.count, number % cols.count);
         let row = work.origin[0] + rows.first + (row / rows.width * rows.step + row % rows.width);
         let col = work.origin[1] + cols.first + run * cols.step;
-        writer.write(Run { member: work.output_member, row, col }, sums);
+        (Run { member: work.output_member, row, col }, sums.to_vec())
+    };
+    let runs: Vec<_> = sums.chunks(cols.width).enumerate().map(run).collect();
+    let mut writer = writer.of_tile(work.origin, tiling);
+    #[unroll]
+    for runs in runs.chunks(RUNS_IN_FLIGHT) {
+        writer.write(runs);
     }
 }

@@ -1,14 +1,16 @@
 //! Chooses the tiling, the repacking and the split of one product, from its shape alone.
 
-use super::operand::{is_aligned, packed_ld, packed_len};
-use super::tiling::{Arithmetic, Engine, Tiling};
-use super::tuning::{Row, Tables, speed_off_sector};
-use super::{MatmulOptions, MatmulScalar, SECTOR_BYTES};
-use crate::{
-    Device, DeviceInfo, DeviceKind, Error, Layout, Matrix, MatrixInput, Requirement, Result,
-};
+use std::any::type_name;
 
-/// An operand is repacked unasked only if each element is then used this many times, in a product
+use super::cost::{self, is_on_sectors};
+use super::operand::{access_width, is_aligned, packed_ld, packed_len};
+use super::plan::Product;
+use super::tiling::{Arithmetic, Engine, Tiling};
+use super::tuning::{Row, Tables};
+use super::{MatmulOptions, MatmulScalar, partials, schedule, vector_len};
+use crate::{Device, DeviceInfo, DeviceKind, Error, Layout, MatrixInput, Requirement, Result};
+
+/// A routine has room to repack an operand only if each element is then used this many times, in a product
 /// of at least the cube of it.
 const REPACK_REUSE: usize = 256;
 /// A split of the depth is at least this deep.
@@ -17,18 +19,16 @@ const MIN_SPLIT_DEPTH: usize = 128;
 const MIN_STAGE_DEPTH: usize = 4;
 /// The partial sums that keep a compute unit busy.
 const PARTIALS_PER_UNIT: usize = 128 * 128;
-/// The depth that starting a tile and storing it cost as much as, with no other tile to hide them.
-const TILE_OVERHEAD_DEPTH: usize = 96;
-/// The multiply-adds that storing a byte of a partial product, and loading it again, cost as much as.
-const PARTIAL_BYTE_COST: usize = 10;
-/// The multiply-adds of one compute unit that a second launch costs as much as.
-const LAUNCH_COST: f64 = 1e6;
+/// The most pieces narrower than a vector that a work-item has registers for, in one stage.
+const MAX_NARROW_PIECES: usize = 32;
 /// The bulk copy engine takes coordinates and strides below this.
 const BULK_LIMIT: usize = 1 << 31;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Route {
     pub tiling: Tiling,
+    /// The rows and columns of the rectangle of tiles.
+    pub tiles: [usize; 2],
     /// For each operand that is repacked, the layout of the copy.
     pub repack: [Option<Layout>; 2],
     /// The depth is cut into this many runs, whose products are summed afterwards.
@@ -38,61 +38,86 @@ pub(super) struct Route {
 
 struct Problem<'a, T: MatmulScalar> {
     device: &'a Device,
-    info: &'a DeviceInfo,
-    operands: [Matrix<'a, T>; 2],
-    batch: usize,
+    product: Product<'a, T>,
     arithmetic: Arithmetic,
     options: &'a MatmulOptions,
 }
 
 impl Route {
+    /// The route that the cost model takes for the fastest.
     pub fn choose<T: MatmulScalar>(
         device: &Device,
-        operands: [Matrix<'_, T>; 2],
-        batch: usize,
+        product: Product<'_, T>,
         options: &MatmulOptions,
     ) -> Result<Self> {
         let arithmetic = options.arithmetic::<T>(device);
-        let problem = Problem { device, info: device.info(), operands, batch, arithmetic, options };
+        let problem = Problem { device, product, arithmetic, options };
         let tables = Tables::new(device, arithmetic, options.rows);
-        let of_engine = |engine, forced| {
-            let usual = problem.fastest(engine, tables.rows(engine), forced);
-            usual.or_else(|| problem.fastest(engine, tables.fallback(engine), forced))
+        let of_engine = |engine| {
+            let usual = problem.fastest(engine, tables.rows(engine));
+            usual.or_else(|| problem.fastest(engine, tables.fallback(engine)))
         };
-        let route = match (options.tiling, options.engine) {
-            (Some(tiling), _) => {
-                problem.fastest(tiling.engine, &[Row::new(tiling, [100; 4])], true)
+        let fastest = match (options.tiling, options.engine) {
+            (Some(tiling), _) => problem.fastest(tiling.engine, &[Row::new(tiling, [100; 4])]),
+            (_, Some(engine)) => of_engine(engine),
+            _ => {
+                let usual = tables.engines().filter_map(of_engine).reduce(faster);
+                usual.or_else(|| of_engine(Engine::Registers))
             }
-            (_, Some(engine)) => of_engine(engine, true),
-            _ => tables.engines(problem.extent()).find_map(|engine| of_engine(engine, false)),
         };
-        route.ok_or_else(|| {
-            let engine = options
-                .tiling
-                .map(|tiling| tiling.engine)
-                .or(options.engine)
-                .unwrap_or(Engine::Registers);
-            let what = format!(
-                "the {engine:?} engine for this product of {} matrices",
-                std::any::type_name::<T>()
-            );
+        fastest.map(|(route, _)| route).ok_or_else(|| {
+            let forced = options.tiling.map(|tiling| tiling.engine).or(options.engine);
+            let (engine, ty) = (forced.unwrap_or(Engine::Registers), type_name::<T>());
+            let what = format!("the {engine:?} engine for this product of {ty} matrices");
             Error::Unsupported { device: device.to_string(), what }
         })
     }
 
-    /// The two repacked operands and the partial products, for a result of `entries` in all.
-    pub fn requirement<T: MatmulScalar>(
-        &self,
-        operands: [Matrix<'_, T>; 2],
-        entries: usize,
-    ) -> Requirement {
-        let copies = [0, 1]
-            .map(|side| self.repack[side].map_or(0, |layout| packed_len(&operands[side], layout)));
-        requirement::<T>(
-            copies,
-            if self.splits > 1 { self.splits.saturating_mul(entries) } else { 0 },
-        )
+    /// The elements of each repacked operand, and of the partial products.
+    pub fn workspace<T: MatmulScalar>(&self, product: &Product<'_, T>) -> ([usize; 2], usize) {
+        let copy = |side: usize| {
+            self.repack[side].map_or(0, |layout| packed_len(&product.operands[side], layout))
+        };
+        let [m, n, _] = product.extent();
+        let pitch = partials::pitch::<T::Accumulator>(n);
+        ([copy(0), copy(1)], partial_len(self.splits, [m, pitch, product.batch]))
     }
+
+    pub fn requirement<T: MatmulScalar>(&self, product: &Product<'_, T>) -> Requirement {
+        let (copies, partials) = self.workspace(product);
+        requirement::<T>(copies, partials)
+    }
+
+    /// Whether the lines of each operand run along the depth, as the engine gets it.
+    pub fn along_depth<T: MatmulScalar>(&self, product: &Product<'_, T>) -> [bool; 2] {
+        [0, 1].map(|side| {
+            self.repack[side].unwrap_or(product.operands[side].layout()) == Layout::RowMajor
+        })
+    }
+
+    /// The elements in a piece of each operand, as the engine gets it.
+    pub fn widths<T: MatmulScalar>(&self, product: &Product<'_, T>) -> [usize; 2] {
+        let width = |side: usize| access_width(&product.operands[side]);
+        [0, 1].map(|side| self.repack[side].map_or(width(side), |_| vector_len::<T>()))
+    }
+
+    /// The pieces of one stage that are narrower than a vector.
+    pub fn narrow_pieces<T: MatmulScalar>(&self, product: &Product<'_, T>) -> usize {
+        let sides = self.tiling.tile.into_iter().zip(self.widths(product));
+        let narrow = sides.filter(|&(_, width)| width < vector_len::<T>());
+        narrow.map(|(lines, width)| lines * self.tiling.tile[2] / width).sum()
+    }
+}
+
+/// A route, and its time by the cost model.
+type Timed = (Route, f64);
+
+fn faster(a: Timed, b: Timed) -> Timed {
+    if b.1 < a.1 { b } else { a }
+}
+
+fn partial_len(splits: usize, sizes: [usize; 3]) -> usize {
+    if splits > 1 { sizes.into_iter().fold(splits, usize::saturating_mul) } else { 0 }
 }
 
 fn requirement<T: MatmulScalar>([left, right]: [usize; 2], partials: usize) -> Requirement {
@@ -114,28 +139,16 @@ pub(crate) fn room_for_products<T: MatmulScalar>(
     let worth = worth_repacking(info, [m, n, k]);
     let copies =
         [m, n].into_iter().zip(worth).filter(|(_, worth)| *worth).map(|(outer, _)| copy(outer));
-    let partials = |splits: usize| {
-        if splits > 1 { [m, n, batch].into_iter().fold(splits, usize::saturating_mul) } else { 0 }
-    };
-    let wanted = partials(k / MIN_SPLIT_DEPTH).min(units(info) * PARTIALS_PER_UNIT);
+    let [rows, cols] = [m, n].map(partials::pitch::<T::Accumulator>);
+    let partials = |splits: usize| partial_len(splits, [rows, cols, batch]);
+    let wanted = partials(k / MIN_SPLIT_DEPTH).min(cost::units(info) * PARTIALS_PER_UNIT);
     let needed = partials(fewest_splits(info, k, MIN_STAGE_DEPTH));
     requirement::<T>([copies.max().unwrap_or(0).saturating_mul(batch); 2], wanted.max(needed))
-}
-
-impl MatmulOptions {
-    /// The default options, for a product that must fit in what [`room_for_products`] gave.
-    pub(crate) fn within(room: &Requirement) -> Self {
-        Self { most_partial_bytes: Some(room.part(2)), ..Self::default() }
-    }
 }
 
 fn worth_repacking(info: &DeviceInfo, [m, n, k]: [usize; 3]) -> [bool; 2] {
     let large = m.saturating_mul(n).saturating_mul(k) >= REPACK_REUSE.pow(3);
     [n, m].map(|uses| large && uses >= REPACK_REUSE && info.kind != DeviceKind::Cpu)
-}
-
-fn units(info: &DeviceInfo) -> usize {
-    info.compute_units.unwrap_or(16).max(1)
 }
 
 /// The splits that keep a work-item's loop within what the device allows.
@@ -144,114 +157,99 @@ fn fewest_splits(info: &DeviceInfo, k: usize, stage_depth: usize) -> usize {
 }
 
 impl<T: MatmulScalar> Problem<'_, T> {
-    fn extent(&self) -> [usize; 3] {
-        [self.operands[0].rows(), self.operands[1].rows(), self.operands[0].cols()]
-    }
-
-    /// What must be repacked, or is worth it; `None` if a needed copy would not pay.
-    fn repack(&self, engine: Engine, forced: bool) -> Option<[Option<Layout>; 2]> {
-        let [m, n, k] = self.extent();
-        let only_along_depth =
-            engine == Engine::WarpGroups && self.arithmetic.input == MatrixInput::Tf32;
-        let wanted = self.operands.map(|operand| {
-            let layout = if only_along_depth { Layout::RowMajor } else { operand.layout() };
-            (layout != operand.layout() || !is_aligned(&operand)).then_some(layout)
-        });
-        let worth = worth_repacking(self.info, [m, n, k]);
-        match engine {
-            Engine::TileProduct => Some([None; 2]),
-            Engine::Registers => {
-                Some([0, 1].map(|side| {
-                    wanted[side].filter(|_| worth[side] && m.min(n) >= 2 * REPACK_REUSE)
-                }))
-            }
-            _ => (forced || [0, 1].iter().all(|&side| wanted[side].is_none() || worth[side]))
-                .then_some(wanted),
-        }
-    }
-
-    fn tiles(&self, tiling: Tiling) -> usize {
-        let ([m, n, _], [rows, cols, _]) = (self.extent(), tiling.tile);
-        (m.div_ceil(rows) * n.div_ceil(cols)).saturating_mul(self.batch)
-    }
-
     fn fastest<'r>(
         &self,
         engine: Engine,
         rows: impl IntoIterator<Item = &'r Row>,
-        forced: bool,
-    ) -> Option<Route> {
-        let routes = rows.into_iter().filter_map(|row| self.route(engine, row, forced));
-        routes.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(route, _)| route)
+    ) -> Option<Timed> {
+        let [left, right] = [0, 1].map(|side| self.repack_choices(engine, side));
+        let with_row = |row: &Row| {
+            let repacks =
+                left.iter().flat_map(|&left| right.iter().map(move |&right| [left, right]));
+            repacks.filter_map(|repack| self.fastest_split(engine, row, repack)).reduce(faster)
+        };
+        rows.into_iter().filter_map(with_row).reduce(faster)
     }
 
-    /// The faster route with this row, split or not, and its time.
-    fn route(&self, engine: Engine, row: &Row, forced: bool) -> Option<(Route, f64)> {
-        let tiling = row.tiling(engine);
-        let repack = self.repack(tiling.engine, forced)?;
-        let along_depth = [0, 1]
-            .map(|side| repack[side].unwrap_or(self.operands[side].layout()) == Layout::RowMajor);
-        if !tiling.fits::<T>(self.device, self.arithmetic, along_depth)
-            || tiling.engine == Engine::WarpGroups && !self.suits_warp_groups(tiling, forced)
-        {
+    /// An operand as it is, if the engine can take it so, and a copy, if that could be faster.
+    fn repack_choices(&self, engine: Engine, side: usize) -> Vec<Option<Layout>> {
+        let (operand, is_bulk) = (&self.product.operands[side], engine == Engine::WarpGroups);
+        let only_along_depth = is_bulk && self.arithmetic.input == MatrixInput::Tf32;
+        let layout = if only_along_depth { Layout::RowMajor } else { operand.layout() };
+        let is_ideal = is_aligned(operand) && (!is_bulk || is_on_sectors(operand));
+        let is_unusable = layout != operand.layout() || is_bulk && !is_aligned(operand);
+        match self.options.repack {
+            _ if is_unusable => vec![Some(layout)],
+            _ if is_ideal || engine == Engine::TileProduct => vec![None],
+            Some(true) => vec![Some(layout)],
+            _ => vec![None, Some(layout)],
+        }
+    }
+
+    fn fastest_split(
+        &self,
+        engine: Engine,
+        row: &Row,
+        repack: [Option<Layout>; 2],
+    ) -> Option<Timed> {
+        let (product, tiling) = (&self.product, row.tiling(engine));
+        let ([.., k], [.., depth]) = (product.extent(), tiling.tile);
+        let tiles = schedule::tiles(product, tiling)?;
+        let whole = Route { tiling, tiles, repack, splits: 1, split_depth: k };
+        if !self.can_run(whole) {
             return None;
         }
-        let mut speed = row.speed(along_depth);
-        let off_sector = |side: usize| {
-            repack[side].is_none()
-                && !self.operands[side].ld().is_multiple_of(SECTOR_BYTES / size_of::<T>())
+        let split = |splits: usize| {
+            let split_depth = k.div_ceil(splits).next_multiple_of(depth);
+            Route { splits: k.div_ceil(split_depth), split_depth, ..whole }
         };
-        if tiling.engine == Engine::WarpGroups && (off_sector(0) || off_sector(1)) {
-            speed = speed.min(speed_off_sector(tiling));
-        }
-        let ([.., k], [.., depth]) = (self.extent(), tiling.tile);
-        let timed = |splits: usize| {
-            let split_depth = k.div_ceil(splits).next_multiple_of(depth).max(depth);
-            let route =
-                Route { tiling, repack, splits: k.div_ceil(split_depth).max(1), split_depth };
-            (route, self.time(route, speed))
+        let speed = row.speed(whole.along_depth(product));
+        let time = |route| match self.options.repack {
+            Some(false) => repack.iter().flatten().count() as f64,
+            _ => cost::time(self.device.info(), self.arithmetic, product, route, speed),
         };
-        let choices = self.split_choices(tiling, repack != [None; 2]);
-        choices.map(timed).into_iter().min_by(|a, b| a.1.total_cmp(&b.1))
+        let routes =
+            self.split_choices(whole).map(split).into_iter().filter(|&it| self.has_room(it));
+        routes.map(|route| (route, time(route))).reduce(faster)
     }
 
-    fn suits_warp_groups(&self, tiling: Tiling, forced: bool) -> bool {
-        let [m, n, k] = self.extent();
-        let steps = self.operands.iter().flat_map(|operand| [operand.ld(), operand.batch_stride()]);
-        let in_reach = steps.chain([m, n, k, self.batch]).all(|size| size < BULK_LIMIT);
-        // This engine does not split, so it leaves a deep product of few tiles to the next.
-        let idle = self.tiles(tiling) <= units(self.info) / 4 && k >= 32 * MIN_SPLIT_DEPTH;
-        in_reach && (forced || !idle)
-    }
-
-    /// The fewest splits of the depth that the device allows, and the most that could pay.
-    fn split_choices(&self, tiling: Tiling, repacked: bool) -> [usize; 2] {
-        let ([m, n, k], [.., depth]) = (self.extent(), tiling.tile);
-        let split_bytes = m * n * self.batch * self.arithmetic.sum_bytes();
-        let fitting = self.options.most_partial_bytes.map_or(usize::MAX, |room| room / split_bytes);
-        let filling = units(self.info) * tiling.groups_per_unit / self.tiles(tiling).max(1);
-        let choices = match self.options.splits {
-            _ if tiling.engine == Engine::WarpGroups => [1; 2],
-            Some(splits) => [splits; 2],
-            None if repacked => [1; 2],
-            None => [1, filling.min(k / MIN_SPLIT_DEPTH).min(fitting)],
+    fn can_run(&self, route: Route) -> bool {
+        let (product, tiling) = (&self.product, route.tiling);
+        let engine_can = match tiling.engine {
+            Engine::WarpGroups => {
+                let steps = product.operands.iter().flat_map(|it| [it.ld(), it.batch_stride()]);
+                steps.chain(product.extent()).chain([product.batch]).all(|size| size < BULK_LIMIT)
+            }
+            Engine::Fragments => {
+                route.narrow_pieces(product)
+                    <= MAX_NARROW_PIECES * tiling.group_size(self.device.info())
+            }
+            Engine::Registers | Engine::TileProduct => true,
         };
-        choices.map(|splits| splits.max(fewest_splits(self.info, k, depth)))
+        engine_can && tiling.fits::<T>(self.device, self.arithmetic, route.along_depth(product))
     }
 
-    /// The time of a route whose tiling has this speed, in multiply-adds of one compute unit.
-    fn time(&self, Route { tiling, splits, split_depth, .. }: Route, speed: usize) -> f64 {
-        let ([m, n, _], [rows, cols, _], units) = (self.extent(), tiling.tile, units(self.info));
-        let wanted = tiling.groups_per_unit.min(4);
-        let turns = self.tiles(tiling).saturating_mul(splits).div_ceil(units);
-        // A compute unit with fewer work-groups than it wants cannot hide its latencies.
-        let turns = (turns as f64).max((3 * turns + wanted) as f64 / 4.0);
-        let tile = (rows * cols * (split_depth + TILE_OVERHEAD_DEPTH / wanted)) as f64;
-        let products = turns * (tile * 100.0 / speed as f64);
-        if splits == 1 {
-            return products;
-        }
-        let partial_bytes = (splits * m * n * self.batch * self.arithmetic.sum_bytes()) as f64;
-        products + LAUNCH_COST + partial_bytes * PARTIAL_BYTE_COST as f64 / units as f64
+    fn has_room(&self, route: Route) -> bool {
+        let ([left, right], partials) = route.workspace(&self.product);
+        let bytes = [
+            (left, size_of::<T>()),
+            (right, size_of::<T>()),
+            (partials, size_of::<T::Accumulator>()),
+        ];
+        let largest =
+            usize::try_from(self.device.info().max_allocation_bytes).unwrap_or(usize::MAX);
+        let room = self.options.room.unwrap_or([largest, largest, usize::MAX]);
+        bytes.into_iter().zip(room).all(|((len, size), room)| len.saturating_mul(size) <= room)
+    }
+
+    /// The fewest splits of the depth that the device allows, and those that fill it so many times.
+    fn split_choices(&self, Route { tiling, tiles, .. }: Route) -> [usize; 5] {
+        let (info, [.., k]) = (self.device.info(), self.product.extent());
+        let tiles = (tiles[0] * tiles[1]).saturating_mul(self.product.batch);
+        let (units, most) = (cost::units(info), tiling.groups_per_unit);
+        let groups = [0, units / 2, units, units * most.div_ceil(2), units * most];
+        let filling = |groups: usize| (groups / tiles).min(k / MIN_SPLIT_DEPTH);
+        let fewest = fewest_splits(info, k, tiling.tile[2]);
+        groups.map(|groups| self.options.splits.unwrap_or(filling(groups)).max(fewest))
     }
 }

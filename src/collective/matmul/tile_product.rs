@@ -3,7 +3,8 @@
 use super::MatmulScalar;
 use super::epilogue::{Run, Writer};
 use super::operand::Operand;
-use super::product::{Tiled, Work};
+use super::product::Tiled;
+use super::schedule::Work;
 use super::tiling::Tiling;
 use crate::kernel::tile::{self, Factor};
 use crate::prelude::*;
@@ -42,8 +43,8 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     writer: &mut Writer<'_, T::Accumulator, O>,
 ) {
     let (work, [height, width, _]) = (Work::of_group(tiled), tiled.tiling.tile);
-    let rows = (writer.matrix.rows() - work.origin[0]).min(height);
-    let cols = (writer.matrix.cols() - work.origin[1]).min(width);
+    let rows = writer.matrix.rows().saturating_sub(work.origin[0]).min(height);
+    let cols = writer.matrix.cols().saturating_sub(work.origin[1]).min(width);
     // SAFETY: the product writes the `rows` x `cols` that are read.
     let mut sums = unsafe { allocate::<T>(*tiled.tiling) };
     let factors = [factor(&tiled.left, work, 0), factor(&tiled.right, work, 1)];
@@ -55,6 +56,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
             row: work.origin[0] + row,
             col: work.origin[1] + local_id(),
         };
-        writer.write(run, &[sums.load_or_zero(row * width + local_id(), local_id() < cols)]);
+        let sum = sums.load_or_zero(row * width + local_id(), local_id() < cols);
+        writer.write(&[(run, vec![sum])]);
     }
 }

@@ -40,6 +40,8 @@ pub struct Tiling {
 pub(super) const WARP_GROUP: usize = 128;
 /// The rows of a box of the result, which one sub-group stores.
 pub(super) const RESULT_BOX_LINES: usize = 16;
+/// The size of the narrowest asynchronous copy.
+const MIN_COPY_BYTES: usize = 4;
 
 /// What tells one type's products from another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -156,6 +158,14 @@ impl Tiling {
             Engine::Fragments => self.parts() * info.sub_group_size(),
             Engine::WarpGroups => (self.parts() + 1) * WARP_GROUP,
         }
+    }
+
+    /// Whether asynchronous copies fill its stages, from operands that move `piece_bytes` at a time.
+    pub(super) fn is_asynchronous(&self, info: &DeviceInfo, piece_bytes: usize) -> bool {
+        self.engine == Engine::Fragments
+            && self.stages > 1
+            && info.has(Aspect::AsyncCopy)
+            && piece_bytes >= MIN_COPY_BYTES
     }
 
     /// Whether the device can run it on operands whose lines do or do not run `along_depth`.

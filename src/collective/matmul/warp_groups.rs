@@ -8,7 +8,8 @@
 use super::MatmulScalar;
 use super::epilogue::{Run, Writer};
 use super::operand::{BOX_LINES, Operand};
-use super::product::{Tiled, Work};
+use super::product::Tiled;
+use super::schedule::Work;
 use super::tiling::{RESULT_BOX_LINES, Tiling, WARP_GROUP};
 use crate::ir::{BulkOp, SwizzledTile};
 use crate::kernel::bulk::{self, LINE_BYTES, PhaseBarriers, WarpGroupSums};
@@ -120,20 +121,14 @@ impl<T: MatmulScalar> Ring<T> {
     }
 }
 
-/// Tile `number` of the whole batch. This engine's depth is never split.
-fn work_of<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, number: Val<usize>) -> Work {
-    let per_member = (tiled.sizes.tiles[0] * tiled.sizes.tiles[1]).small();
-    let work = Work::new(tiled, number % per_member, number / per_member);
-    Work { operand_member: work.output_member, ..work }
-}
-
 #[device]
 fn produce<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, ring: &Ring<T>, tiles: Val<usize>) {
     // Waiting for the phase before the first ends at once, so the first lap finds each stage free.
     let mut cursor = Cursor { stage: Val::zero(), parity: 1.into() };
     for number in (group_id()..tiles).step_by(group_count()) {
-        let work = work_of(tiled, number);
-        for done in (0..tiled.sizes.depth).step_by(ring.tiling.tile[2]) {
+        let work = Work::numbered(tiled, number);
+        let end = (work.first_depth + work.depth).small();
+        for done in (work.first_depth..end).step_by(ring.tiling.tile[2]) {
             ring.free.wait(cursor.stage, cursor.parity);
             ring.full.arrive_expecting(cursor.stage, ring.stage_bytes());
             ring.fill(&tiled.left, cursor.stage, 0, work, done);
@@ -164,17 +159,17 @@ unsafe fn write<S: Number, O: Number>(
         let start = (sub_group::id() - SUB_GROUPS) * (2 * box_len) + number % 2 * box_len;
         let first = Run { col: first.col + number * line_len, ..first };
         let place = |pair: usize| (lane / 4 + pair % 2 * 8, lane % 4 * 2 + pair / 2 * 8);
-        let finish = |(pair, sums)| {
+        let run = |(pair, sums): (usize, &[Val<S>])| {
             let (row, col) = place(pair);
-            writer.finish(Run { row: first.row + row, col: first.col + col, ..first }, sums)
+            (Run { row: first.row + row, col: first.col + col, ..first }, sums.to_vec())
         };
-        let pairs: Vec<_> = sums.chunks(2).enumerate().map(finish).collect();
+        let pairs = writer.finish(&sums.chunks(2).enumerate().map(run).collect::<Vec<_>>());
         if writer.map.is_some() && lane == 0 {
             bulk::emit(BulkOp::WaitStores(alternates.into()));
         }
         sub_group::barrier();
         #[unroll]
-        for (pair, values) in pairs.iter().enumerate() {
+        for (pair, (_, values)) in pairs.iter().enumerate() {
             let (row, col) = place(pair);
             #[unroll]
             for (skip, values) in values.chunks(2.min(16 / size_of::<O>())).enumerate() {
@@ -188,26 +183,48 @@ unsafe fn write<S: Number, O: Number>(
                 };
             }
         }
-        if let Some(map) = writer.map {
+        if writer.map.is_some() {
             bulk::emit(BulkOp::PublishShared);
-            sub_group::barrier();
-            if lane == 0 {
-                bulk::store_box(map, [first.col, first.row, first.member], staging.address(start));
+        }
+        sub_group::barrier();
+        // A bulk store knows no diagonal, and is not trusted with a part of a vector.
+        if writer.is_regular & writer.map.is_some() {
+            if let Some(map) = writer.map {
+                if lane == 0 {
+                    bulk::store_box(
+                        map,
+                        [first.col, first.row, first.member],
+                        staging.address(start),
+                    );
+                }
             }
         } else {
-            sub_group::barrier();
-            let (across, cols) = (line_len.min(LANES), 2 * sums.len());
-            for row in (lane / across..RESULT_BOX_LINES).step_by(LANES / across) {
-                #[unroll]
-                for col in (0..cols).step_by(across).map(|skip| lane % across + skip) {
-                    let value = staging.load_or_zero(start + bulk::swizzled::<O>(row, col), true);
-                    if col < cols {
-                        writer.store(
-                            Run { row: first.row + row, col: first.col + col, ..first },
-                            &[value],
-                        );
-                    }
-                }
+            // The wait above counts on a bulk store from each box.
+            if writer.map.is_some() && lane == 0 {
+                bulk::emit(BulkOp::WaitStores(0));
+            }
+            store_entries(writer, staging, start, first, 2 * sums.len());
+        }
+    }
+}
+
+/// Stores `cols` columns of the box at `start` of `staging`, an entry for each work-item at a time.
+#[device]
+fn store_entries<S: Number, O: Number>(
+    writer: &mut Writer<'_, S, O>,
+    staging: &Shared<O>,
+    start: Val<usize>,
+    first: Run,
+    cols: usize,
+) {
+    let (lane, across) = (sub_group::lane(), (LINE_BYTES / size_of::<O>()).min(LANES));
+    for row in (lane / across..RESULT_BOX_LINES).step_by(LANES / across) {
+        #[unroll]
+        for col in (0..cols).step_by(across).map(|skip| lane % across + skip) {
+            let value = staging.load_or_zero(start + bulk::swizzled::<O>(row, col), true);
+            if col < cols {
+                let run = Run { row: first.row + row, col: first.col + col, ..first };
+                writer.store(&[(run, vec![value])]);
             }
         }
     }
@@ -227,9 +244,10 @@ unsafe fn consume<T: MatmulScalar, O: Number>(
     let (tiling, consumer) = (ring.tiling, sub_group::id() / SUB_GROUPS - 1);
     let mut cursor = Cursor { stage: Val::zero(), parity: Val::zero() };
     for number in (group_id()..tiles).step_by(group_count()) {
+        let work = Work::numbered(tiled, number);
         let mut sums = WarpGroupSums::new(tiling.tile[1]);
         let mut previous = cursor.stage;
-        for turn in 0..tiled.sizes.depth.div_ceil(tiling.tile[2]) {
+        for turn in 0..work.depth.div_ceil(tiling.tile[2]) {
             ring.full.wait(cursor.stage, cursor.parity);
             bulk::emit(BulkOp::BeginMultiplies);
             #[unroll]
@@ -246,14 +264,13 @@ unsafe fn consume<T: MatmulScalar, O: Number>(
             previous = cursor.stage;
             cursor.advance(tiling.stages);
         }
-        let work = work_of(tiled, number);
         let sums = sums.finish();
         ring.release(previous);
         let row = work.origin[0] + (sub_group::id() - SUB_GROUPS) * RESULT_BOX_LINES;
         // SAFETY: a sub-group's control flow is uniform here, and its boxes are its own.
         unsafe {
             write(
-                writer,
+                &mut writer.of_tile(work.origin, tiling),
                 staging,
                 &sums,
                 Run { member: work.output_member, row, col: work.origin[1] },
@@ -284,7 +301,7 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
     }
     barrier();
 
-    let tiles = (tiled.sizes.tiles[0] * tiled.sizes.tiles[1] * writer.matrix.batch()).small();
+    let tiles = (tiled.schedule.tiles[0] * tiled.schedule.tiles[1] * writer.matrix.batch()).small();
     if sub_group::id() < SUB_GROUPS {
         if consumers > 1 {
             bulk::emit(BulkOp::SetRegisters { count: PRODUCER_REGISTERS, grow: false });

@@ -9,7 +9,7 @@ use crate::kernel::rewrite::{Ended, branch};
 use crate::kernel::trace::{Bound, here, with};
 use crate::kernel::{Val, Value};
 
-/// The size of an asynchronous copy.
+/// The size of the widest asynchronous copy.
 const COPY_BYTES: usize = 16;
 
 impl<T: Value, S> Array<T, S> {
@@ -110,12 +110,30 @@ impl<T: Value> Shared<T> {
                 );
             });
         }
-        let width = COPY_BYTES / size_of::<T>();
-        let (start, count) = (from_index.index(), count.index().min(width));
+        let (start, width) = (from_index.index(), COPY_BYTES / size_of::<T>());
+        // SAFETY: passed on to the caller.
+        unsafe { self.copy_piece_async(index.index(), width, from, start, count.index()) };
+    }
+
+    /// [`Self::copy_async`] for `width` elements, which take 4, 8 or 16 bytes.
+    ///
+    /// # Safety
+    ///
+    /// As there, with both places aligned to `width`.
+    #[track_caller]
+    pub(crate) unsafe fn copy_piece_async(
+        &mut self,
+        index: Val<usize>,
+        width: usize,
+        from: &Global<T>,
+        start: Val<usize>,
+        count: Val<usize>,
+    ) {
+        let count = count.min(width);
         let inside = count.compare(Compare::Le, from.len().saturating_sub(start));
         let source =
             from.place_within(start, true.into(), inside, &[Bound::new(start, width, from.len())]);
-        let target = self.place(index.index(), width, true.into());
+        let target = self.place(index, width, true.into());
         if !with(|tracer| tracer.target.info.has(Aspect::AsyncCopy)) {
             let part = |at: usize| {
                 let guard = Val::of(source.guard) & Val::from(at).compare(Compare::Lt, count);
@@ -134,8 +152,8 @@ impl<T: Value> Shared<T> {
         with(|tracer| {
             tracer.when(allowed.id(), |tracer| {
                 let (to, from) = (target.address(tracer, 0), source.address(tracer, 0));
-                let bytes = tracer.value(bytes.id());
-                tracer.emit(Statement::AsyncCopy { to, from, bytes });
+                let (size, bytes) = ((width * size_of::<T>()) as u8, tracer.value(bytes.id()));
+                tracer.emit(Statement::AsyncCopy { to, from, size, bytes });
             });
         });
     }

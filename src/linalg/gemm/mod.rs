@@ -1,5 +1,9 @@
 //! The general matrix product, as an epilogue on the matmul collective.
 
+mod rank_k;
+
+pub use rank_k::{herk, syrk};
+
 pub use crate::collective::Engine;
 use crate::collective::{Entry, MatmulOptions, MatmulOutput, MatmulPlan, MatmulScalar, Routed};
 use crate::linalg::BlasScalar;
@@ -61,18 +65,24 @@ pub fn gemm_with<T: MatmulScalar, O: MatmulOutput<T>>(
         }
         queue.check_owns(c.storage().region())?;
     }
-    let zero = T::Accumulator::default();
-    // Shapes that do not agree are left as they are, for the plan to refuse.
-    let (alpha, a, b) = if (alpha == zero || a.cols() == 0) && a.cols() == b.rows() {
-        (zero, a.block(.., ..0)?, b.block(..0, ..)?)
-    } else {
-        (alpha, a, b)
-    };
-    let c = c.filter(|_| beta != zero);
+    let (alpha, [a, b]) = terms(alpha, [a, b])?;
+    let c = c.filter(|_| beta != T::Accumulator::default());
     let routed = Routed::new(queue.device(), a, b, d.as_matrix(), options)?;
     queue.routine(&routed.requirement(), |queue, mut workspace| {
         finish(queue, routed.plan(queue, d, workspace.reborrow())?, [alpha, beta], c)
     })
+}
+
+/// `alpha * A * B` with no depth if `alpha` is zero, and with `alpha` zero if it has no depth.
+fn terms<S: Default + PartialEq, T: Element>(
+    alpha: S,
+    [a, b]: [Matrix<'_, T>; 2],
+) -> Result<(S, [Matrix<'_, T>; 2])> {
+    // Shapes that do not agree are left as they are, for the plan to refuse.
+    if (alpha == S::default() || a.cols() == 0) && a.cols() == b.rows() {
+        return Ok((S::default(), [a.block(.., ..0)?, b.block(..0, ..)?]));
+    }
+    Ok((alpha, [a, b]))
 }
 
 /// [`gemm()`] as a step of a routine, whose workspace has the `room_for_products` left.

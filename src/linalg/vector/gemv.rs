@@ -10,6 +10,7 @@ use std::iter::successors;
 
 use super::stream::{Tuning, load_runs};
 use super::{BlasScalar, require};
+use crate::collective::{MatmulOutput, MatmulScalar};
 use crate::prelude::*;
 use crate::{Error, Event, Requirement, Result, collective};
 
@@ -30,6 +31,8 @@ const RADIX: usize = 8;
 /// `beta = 0`, `y` is not read, and with `alpha = 0`, neither are `a` and `x`. The same input on the
 /// same device gives the same bits.
 ///
+/// `T` is a [`BlasScalar`], or `f16` or `bf16`. Those two are summed in `f32`, and rounded once.
+///
 /// ```
 /// use compat::{Layout, Matrix, linalg};
 ///
@@ -41,7 +44,7 @@ const RADIX: usize = 8;
 /// assert_eq!(y.to_vec()?, [-6.0; 3]);
 /// # Ok::<(), compat::Error>(())
 /// ```
-pub fn gemv<T: BlasScalar>(
+pub fn gemv<T: MatmulScalar<Accumulator: BlasScalar> + MatmulOutput<T>>(
     queue: &Queue,
     alpha: T,
     a: Matrix<'_, T>,
@@ -53,22 +56,30 @@ pub fn gemv<T: BlasScalar>(
 }
 
 /// The workspace of [`gemv`] for this matrix. With `alpha = 0` it takes none.
-pub fn gemv_workspace_bytes<T: BlasScalar>(device: &Device, a: Matrix<'_, T>) -> usize {
+pub fn gemv_workspace_bytes<T: MatmulScalar<Accumulator: BlasScalar>>(
+    device: &Device,
+    a: Matrix<'_, T>,
+) -> usize {
     Plan::new::<T>(tuning::<T>(device), [a.rows(), a.cols()], a.strides(), true)
-        .requirement::<T>()
+        .requirement::<T::Accumulator>()
         .bytes()
 }
 
 /// The shape that has room for either kernel, however its work-group is laid out.
-fn tuning<T: BlasScalar>(device: &Device) -> Tuning {
-    let by_rows = Tuning::of(device, |()| _ = add_across_group([T::lit(0.0); ROWS].into()));
+fn tuning<T: MatmulScalar<Accumulator: BlasScalar>>(device: &Device) -> Tuning {
+    let by_rows =
+        Tuning::of(device, |()| _ = add_across_group([T::Accumulator::lit(0.0); ROWS].into()));
     let by_columns = Tuning::of(device, |()| {
-        _ = add_slices(vec![T::lit(0.0); 16 / size_of::<T>()], [1, local_size()], local_id());
+        _ = add_slices(
+            vec![T::Accumulator::lit(0.0); 16 / size_of::<T>()],
+            [1, local_size()],
+            local_id(),
+        );
     });
     if by_rows.local < by_columns.local { by_rows } else { by_columns }
 }
 
-fn run<T: BlasScalar>(
+fn run<T: MatmulScalar<Accumulator = S>, S: BlasScalar>(
     queue: &Queue,
     alpha: T,
     a: Matrix<'_, T>,
@@ -85,18 +96,28 @@ fn run<T: BlasScalar>(
     let (tuning, zero, rows) = (tuning::<T>(queue.device()), T::default(), a.rows());
     let (alpha, cols) = if alpha == zero || a.cols() == 0 { (zero, 0) } else { (alpha, a.cols()) };
     let plan = Plan::new::<T>(tuning, [rows, cols], a.strides(), true);
-    let (elements, conjugate) = (a.storage(), T::IS_COMPLEX && a.is_conjugated());
+    let (elements, conjugate) = (a.storage(), S::IS_COMPLEX && a.is_conjugated());
     if plan.splits == 1 || rows == 0 {
         // SAFETY: the plan is for this matrix, and the vectors have been checked against it.
-        return unsafe { plan.launch(queue, [alpha, beta], elements, conjugate, Some(x), &mut y) };
+        return unsafe {
+            plan.launch::<T, S, T>(queue, [alpha, beta], elements, conjugate, Some(x), &mut y)
+        };
     }
 
-    let sum = Plan::new::<T>(tuning, [rows, plan.splits], [1, rows], false);
+    let sum = Plan::new::<S>(tuning, [rows, plan.splits], [1, rows], false);
     // SAFETY: as above. The first launch writes all of `partials`, the matrix that `sum` is for.
-    queue.routine(&plan.requirement::<T>(), |queue, mut workspace| unsafe {
+    queue.routine(&plan.requirement::<S>(), |queue, mut workspace| unsafe {
         let mut partials = workspace.take(rows * plan.splits);
-        plan.launch(queue, [T::ONE, zero], elements, conjugate, Some(x), &mut partials)?;
-        sum.launch(queue, [alpha, beta], partials.as_view(), false, None, &mut y).map(drop)
+        plan.launch::<T, S, S>(
+            queue,
+            [S::ONE, S::default()],
+            elements,
+            conjugate,
+            Some(x),
+            &mut partials,
+        )?;
+        sum.launch::<S, S, T>(queue, [alpha, beta], partials.as_view(), false, None, &mut y)
+            .map(drop)
     })
 }
 
@@ -158,27 +179,31 @@ impl Plan {
         Requirement::of::<T>(if self.splits > 1 { self.splits * self.shape.rows } else { 0 })
     }
 
-    /// Writes one vector to `y` for each split. An absent `x` is all ones.
+    /// Writes one vector to `y` for each split, from sums of type `S`. An absent `x` is all ones.
     ///
     /// # Safety
     ///
     /// `a` and `x` must hold all that the plan's shape names.
-    unsafe fn launch<T: BlasScalar>(
+    unsafe fn launch<T: Number, S: Field, O: Number>(
         &self,
         queue: &Queue,
-        factors: [T; 2],
+        factors: [O; 2],
         a: View<'_, T>,
         conjugate: bool,
         x: Option<View<'_, T>>,
-        y: &mut ViewMut<'_, T>,
+        y: &mut ViewMut<'_, O>,
     ) -> Result<Event> {
         let Self { shape, width, .. } = *self;
         let range = NdRange::groups([self.blocks, self.splits], self.local);
         // SAFETY: the caller's promise, and the range is the one that the plan is for.
         unsafe {
             match x.filter(|_| self.by_rows) {
-                Some(x) => along_rows(queue, range, width, conjugate, shape, factors, &a, &x, y),
-                None => along_columns(queue, range, width, conjugate, shape, factors, &a, &x, y),
+                Some(x) => {
+                    along_rows::<T, S, O>(queue, range, width, conjugate, shape, factors, &a, &x, y)
+                }
+                None => along_columns::<T, S, O>(
+                    queue, range, width, conjugate, shape, factors, &a, &x, y,
+                ),
             }
         }
     }
@@ -186,18 +211,18 @@ impl Plan {
 
 /// Updates one row of this split's vector, where `wanted` holds and the row exists.
 #[device]
-fn update<T: Field>(
-    y: &mut Global<T>,
+fn update<S: Field, O: Number>(
+    y: &mut Global<O>,
     shape: Val<Shape>,
-    factors: Val<[T; 2]>,
+    factors: Val<[O; 2]>,
     row: Val<usize>,
-    sum: Val<T>,
+    sum: Val<S>,
     wanted: Val<bool>,
 ) {
-    let ([alpha, beta], [_, split]) = (*factors, group_ids());
+    let ([alpha, beta], [_, split]) = ((*factors).map(Val::convert::<S>), group_ids());
     let (at, wanted) = (split * shape.rows + row, wanted & (row < shape.rows));
-    let old = y.load_or_zero(at, wanted & (beta != T::lit(0.0)));
-    y.store_if(at, alpha.mul_add(sum, beta * old), wanted);
+    let old = y.load_or_zero(at, wanted & (beta != S::lit(0.0))).convert::<S>();
+    y.store_if(at, alpha.mul_add(sum, beta * old).convert::<O>(), wanted);
 }
 
 /// The first column of this work-group's split, and the one after its last.
@@ -222,14 +247,14 @@ fn add_across_group<T: Field>(sums: Val<[T; ROWS]>) -> Val<[T; ROWS]> {
 
 /// Dimension 0 of a work-group is a team, which runs along the rows.
 #[kernel]
-unsafe fn along_rows<T: Field>(
+unsafe fn along_rows<T: Number, S: Field, O: Number>(
     width: Const<usize>,
     conjugate: Const<bool>,
     shape: Val<Shape>,
-    factors: Val<[T; 2]>,
+    factors: Val<[O; 2]>,
     a: &Global<T>,
     x: &Global<T>,
-    y: &mut Global<T>,
+    y: &mut Global<O>,
 ) {
     let ((start, end), width, ld) = (split_columns(shape), *width, shape.strides[0]);
     let ([lanes, teams], [lane, team]) = (local_sizes(), local_ids());
@@ -237,7 +262,7 @@ unsafe fn along_rows<T: Field>(
         std::array::from_fn(|row| ((group_id() * ROWS + row) * teams + team).small());
     let (a_aligned, x_aligned) =
         (a.is_aligned(0, width) & (ld % width == 0), x.is_aligned(0, width));
-    let mut sums = [T::lit(0.0); ROWS];
+    let mut sums = [S::lit(0.0); ROWS];
     for first in (start..end).step_by(lanes * width) {
         let col = first + lane * width;
         let (whole, exists) = (col + width <= end, |_: usize, at: usize| col + at < end);
@@ -250,10 +275,11 @@ unsafe fn along_rows<T: Field>(
         #[unroll]
         for (index, element) in tile.into_iter().enumerate() {
             let (row, at) = (index / width, index % width);
-            sums[row] = conjugated(element, *conjugate).mul_add(xs[at], sums[row]);
+            sums[row] = conjugated(element.convert::<S>(), *conjugate)
+                .mul_add(xs[at].convert::<S>(), sums[row]);
         }
     }
-    let mut totals = Val::<[T; ROWS]>::from(sums);
+    let mut totals = Val::<[S; ROWS]>::from(sums);
     if teams == 1 {
         totals = add_across_group(totals);
     } else {
@@ -270,23 +296,25 @@ unsafe fn along_rows<T: Field>(
 
 /// Dimension 0 of a work-group runs down the rows, and dimension 1 shares out the columns.
 #[kernel]
-unsafe fn along_columns<T: Field>(
+unsafe fn along_columns<T: Number, S: Field, O: Number>(
     width: Const<usize>,
     conjugate: Const<bool>,
     shape: Val<Shape>,
-    factors: Val<[T; 2]>,
+    factors: Val<[O; 2]>,
     a: &Global<T>,
     x: &Traced<Option<View<'_, T>>>,
-    y: &mut Global<T>,
+    y: &mut Global<O>,
 ) {
     let ((start, end), width, [step, ld]) = (split_columns(shape), *width, *shape.strides);
     let ([lanes, slices], [_, slice], row) =
         (local_sizes(), local_ids(), (global_id() * width).small());
     let whole_run = (row + width <= shape.rows) & a.is_aligned(0, width) & (ld % width == 0);
-    let mut sums = vec![T::lit(0.0); width];
+    let mut sums = vec![S::lit(0.0); width];
     for first in (start..end).step_by(slices * COLUMNS) {
         let cols: [_; COLUMNS] = std::array::from_fn(|col| first + col * slices + slice);
-        let xs = cols.map(|col| x.as_ref().map_or(T::lit(1.0), |x| x.load_or_zero(col, col < end)));
+        let xs = cols.map(|col| {
+            x.as_ref().map_or(S::lit(1.0), |x| x.load_or_zero(col, col < end).convert::<S>())
+        });
         let exists = |col: usize, at: usize| (cols[col] < end) & (row + at < shape.rows);
         let starts = cols.map(|col| row * step + col * ld);
         // SAFETY: the rows and the columns are the matrix's. If `width` is above 1, `step` is 1.
@@ -295,7 +323,7 @@ unsafe fn along_columns<T: Field>(
         #[unroll]
         for (index, element) in tile.into_iter().enumerate() {
             let (col, at) = (index / width, index % width);
-            sums[at] = conjugated(element, *conjugate).mul_add(xs[col], sums[at]);
+            sums[at] = conjugated(element.convert::<S>(), *conjugate).mul_add(xs[col], sums[at]);
         }
     }
     #[unroll]

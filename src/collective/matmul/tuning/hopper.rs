@@ -36,22 +36,25 @@ pub(super) fn rows(
 #[rustfmt::skip]
 const REGISTERS_4: &[Row] = &[
     Row { tile: [128, 128, 8], part: [16, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
-    Row { tile: [128, 128, 16], part: [8, 8], stages: 2, per_unit: 2, speeds: [106, 80, 80, 80] },
-    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [80; 4] },
-    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [50; 4] },
-    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [33; 4] },
-    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [33; 4] },
+    Row { tile: [64, 128, 8], part: [8, 8], stages: 2, per_unit: 4, speeds: [99, 92, 92, 92] },
+    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [90; 4] },
+    Row { tile: [32, 64, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [74; 4] },
+    Row { tile: [64, 32, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [74; 4] },
+    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [73; 4] },
+    Row { tile: [32, 32, 16], part: [4, 4], stages: 2, per_unit: 12, speeds: [68; 4] },
+    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [61; 4] },
+    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [61; 4] },
+    Row { tile: [16, 16, 32], part: [2, 2], stages: 2, per_unit: 12, speeds: [33; 4] },
 ];
 
-/// A compute unit has no room here for two work-groups of the deep tiling.
 #[rustfmt::skip]
 const REGISTERS_4_LEAN: &[Row] = &[
     Row { tile: [128, 128, 8], part: [16, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
-    Row { tile: [128, 128, 16], part: [8, 8], stages: 2, per_unit: 2, speeds: [80; 4] },
-    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [80; 4] },
-    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [50; 4] },
-    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [33; 4] },
-    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [33; 4] },
+    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [85; 4] },
+    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [68; 4] },
+    Row { tile: [32, 32, 16], part: [4, 4], stages: 2, per_unit: 12, speeds: [64; 4] },
+    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [55; 4] },
+    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [55; 4] },
 ];
 
 #[rustfmt::skip]
@@ -65,8 +68,8 @@ const REGISTERS_8: &[Row] = &[
 const REGISTERS_8_COMPLEX: &[Row] = &[
     Row { tile: [128, 128, 16], part: [8, 4], stages: 2, per_unit: 1, speeds: [109, 104, 111, 108] },
     Row { tile: [64, 128, 4], part: [8, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
-    Row { tile: [64, 64, 8], part: [4, 4], stages: 2, per_unit: 2, speeds: [96; 4] },
-    Row { tile: [32, 32, 8], part: [4, 4], stages: 2, per_unit: 4, speeds: [60; 4] },
+    Row { tile: [64, 64, 8], part: [4, 4], stages: 2, per_unit: 2, speeds: [98; 4] },
+    Row { tile: [32, 32, 8], part: [4, 4], stages: 2, per_unit: 4, speeds: [90; 4] },
 ];
 
 /// These drivers' compilers do better with one large work-group.
@@ -92,9 +95,13 @@ const FRAGMENTS_1: &[Row] = &[
 #[rustfmt::skip]
 const FRAGMENTS_2: &[Row] = &[
     Row { tile: [128, 256, 64], part: [64, 64], stages: 3, per_unit: 1, speeds: [100; 4] },
-    Row { tile: [128, 128, 32], part: [64, 64], stages: 2, per_unit: 2, speeds: [70; 4] },
-    Row { tile: [64, 64, 32], part: [32, 32], stages: 2, per_unit: 4, speeds: [40; 4] },
-    Row { tile: [32, 32, 32], part: [32, 32], stages: 2, per_unit: 16, speeds: [25; 4] },
+    Row { tile: [128, 128, 32], part: [64, 64], stages: 2, per_unit: 2, speeds: [60; 4] },
+    Row { tile: [64, 64, 64], part: [32, 32], stages: 3, per_unit: 3, speeds: [39; 4] },
+    Row { tile: [64, 64, 32], part: [32, 32], stages: 2, per_unit: 4, speeds: [30; 4] },
+    Row { tile: [128, 32, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [33; 4] },
+    Row { tile: [32, 128, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [33; 4] },
+    Row { tile: [32, 32, 64], part: [16, 16], stages: 3, per_unit: 6, speeds: [20; 4] },
+    Row { tile: [32, 32, 32], part: [32, 32], stages: 2, per_unit: 16, speeds: [16; 4] },
 ];
 
 /// For a device whose copies pass through registers.
@@ -118,11 +125,16 @@ const FRAGMENTS_4: &[Row] = &[
 const FRAGMENTS_8: &[Row] = &[
     Row { tile: [128, 128, 16], part: [64, 32], stages: 4, per_unit: 1, speeds: [100; 4] },
     Row { tile: [128, 64, 16], part: [64, 32], stages: 3, per_unit: 2, speeds: [106, 90, 90, 90] },
-    Row { tile: [64, 64, 16], part: [32, 32], stages: 3, per_unit: 3, speeds: [92; 4] },
-    Row { tile: [64, 64, 8], part: [32, 32], stages: 4, per_unit: 4, speeds: [90; 4] },
-    Row { tile: [32, 32, 16], part: [16, 16], stages: 2, per_unit: 6, speeds: [45; 4] },
-    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [35; 4] },
-    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [35; 4] },
+    Row { tile: [64, 64, 16], part: [32, 32], stages: 3, per_unit: 3, speeds: [93; 4] },
+    Row { tile: [64, 64, 8], part: [32, 32], stages: 4, per_unit: 4, speeds: [88; 4] },
+    Row { tile: [128, 32, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [78; 4] },
+    Row { tile: [32, 128, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [78; 4] },
+    Row { tile: [64, 32, 16], part: [32, 16], stages: 3, per_unit: 4, speeds: [72; 4] },
+    Row { tile: [32, 64, 16], part: [16, 32], stages: 3, per_unit: 4, speeds: [72; 4] },
+    Row { tile: [32, 32, 32], part: [16, 16], stages: 3, per_unit: 3, speeds: [62; 4] },
+    Row { tile: [32, 32, 16], part: [16, 16], stages: 2, per_unit: 6, speeds: [57; 4] },
+    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [42; 4] },
+    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [42; 4] },
 ];
 
 #[rustfmt::skip]
@@ -146,12 +158,12 @@ const FRAGMENTS_16: &[Row] = &[
 #[rustfmt::skip]
 const WARP_GROUPS_2: &[Row] = &[
     Row { tile: [128, 256, 64], part: [64, 256], stages: 4, per_unit: 1, speeds: [100; 4] },
-    Row { tile: [128, 192, 64], part: [64, 192], stages: 4, per_unit: 1, speeds: [97; 4] },
-    Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [95; 4] },
-    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [88; 4] },
-    Row { tile: [64, 128, 64], part: [64, 128], stages: 8, per_unit: 1, speeds: [70; 4] },
-    Row { tile: [128, 64, 64], part: [64, 64], stages: 8, per_unit: 1, speeds: [60; 4] },
-    Row { tile: [64, 64, 64], part: [64, 64], stages: 12, per_unit: 1, speeds: [50; 4] },
+    Row { tile: [128, 192, 64], part: [64, 192], stages: 4, per_unit: 1, speeds: [95; 4] },
+    Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [82; 4] },
+    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [69; 4] },
+    Row { tile: [64, 128, 64], part: [64, 128], stages: 8, per_unit: 1, speeds: [52; 4] },
+    Row { tile: [128, 64, 64], part: [64, 64], stages: 8, per_unit: 1, speeds: [52; 4] },
+    Row { tile: [64, 64, 64], part: [64, 64], stages: 6, per_unit: 2, speeds: [37; 4] },
 ];
 
 #[rustfmt::skip]

@@ -1,8 +1,8 @@
 //! The tilings worth trying, as data: a family's own rows, modest ones for every other GPU, and
 //! those that `compat tune` has found on this card.
 //!
-//! Hopper's large tilings were measured. All other speeds are estimates. Oblong tiles of 16 lines
-//! are for thin products.
+//! Hopper's large tilings were measured, and its small ones fitted with the cost model. All other speeds
+//! are estimates. Oblong tiles of 16 or 32 lines are for thin products.
 
 mod amd;
 mod candidates;
@@ -15,7 +15,7 @@ mod nvidia;
 use std::sync::Arc;
 
 use super::tiling::{Arithmetic, Engine, Tiling};
-use crate::{Device, DeviceInfo, DeviceKind, Family, ScalarType};
+use crate::{Aspect, Device, DeviceInfo, DeviceKind, Family, ScalarType};
 
 /// The engines, fastest first.
 const ENGINES: [Engine; 4] =
@@ -124,13 +124,13 @@ impl<'a> Tables<'a> {
         ENGINES.into_iter().flat_map(|engine| self.rows(engine).map(move |row| row.tiling(engine)))
     }
 
-    /// The engines that are worth choosing unasked for a product of `[m, n, k]`, fastest first.
-    pub fn engines(&self, [m, n, _]: [usize; 3]) -> impl Iterator<Item = Engine> {
+    /// The engines that are worth choosing unasked.
+    pub fn engines(&self) -> impl Iterator<Item = Engine> {
         let winner = self.kept.as_ref().map(|kept| kept.engine);
         let pays = move |&engine: &Engine| match engine {
             Engine::Fragments => winner == Some(engine) || self.has_fast_fragments(),
-            Engine::WarpGroups => m.min(n) >= 128 || m.max(n) >= 1024,
-            Engine::Registers | Engine::TileProduct => true,
+            Engine::Registers => winner == Some(engine) || !self.info.has(Aspect::TileProduct),
+            Engine::WarpGroups | Engine::TileProduct => true,
         };
         let beaten = move |&engine: &Engine| winner.is_some_and(|winner| winner != engine);
         ENGINES.into_iter().skip_while(beaten).filter(pays)
@@ -145,11 +145,4 @@ impl<'a> Tables<'a> {
             _ => self.info.kind != DeviceKind::Cpu,
         }
     }
-}
-
-/// The most speed that a warp-group tiling has if its operands' lines start inside a sector. The
-/// cache then bounds it, in proportion to the multiplies that each loaded element feeds.
-pub(super) fn speed_off_sector(tiling: Tiling) -> usize {
-    let [rows, cols, _] = tiling.tile;
-    rows * cols / (rows + cols)
 }

@@ -1,0 +1,240 @@
+//! Times every route of random products: the measurements to which GEMM's cost model is fitted.
+//!
+//! ```console
+//! $ cargo run --release -p compat-cli --example routes -- f16 20 > f16.txt
+//! ```
+//!
+//! Each line has a product (`m n k batch`, all column-major), a route (engine, tile, part, stages,
+//! work-groups to a unit, splits, whether it repacks) and the device's time in microseconds.
+
+use std::time::{Duration, Instant};
+
+use clap::{Parser, ValueEnum};
+use compat::collective::{MatmulOutput, MatmulScalar, Tiling};
+use compat::linalg::{Engine, GemmOptions, gemm_with, gemm_workspace_bytes};
+use compat::prelude::*;
+use compat::testing::{self, HostMatrix, Sample, reference_gemm};
+use compat::{Event, Order, Result};
+use fastrand::Rng;
+use rayon::prelude::*;
+
+/// The elements of each of the three buffers.
+const LEN: usize = 1 << 26;
+/// The turns of [`spin`] that outlast the host's part of a launch.
+const TURNS_PER_LAUNCH: usize = 5000;
+/// `m` and `k` are multiples of 8, or twice an odd number, or odd: a step and a remainder.
+const ALIGNMENTS: [[usize; 2]; 3] = [[8, 0], [4, 2], [2, 1]];
+
+#[derive(Parser)]
+struct Arguments {
+    ty: Type,
+    /// How long to measure, after every kernel has been compiled and verified
+    seconds: f64,
+    /// Tilings to try beside the tables', such as `Fragments:64,64,32,32,32,4,4`
+    #[arg(value_parser = parse_tiling)]
+    tilings: Vec<Tiling>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Type {
+    F16,
+    F32,
+    F64,
+    C32,
+}
+
+fn parse_tiling(text: &str) -> std::result::Result<Tiling, &'static str> {
+    let (engine, sizes) = text.split_once(':').ok_or("expected ENGINE:SIZES")?;
+    let engines = [Engine::Registers, Engine::Fragments, Engine::WarpGroups];
+    let engine =
+        engines.into_iter().find(|it| format!("{it:?}") == engine).ok_or("no such engine")?;
+    let sizes: Option<Vec<usize>> = sizes.split(',').map(|size| size.parse().ok()).collect();
+    let Some(&[rows, cols, depth, down, across, stages, groups_per_unit]) = sizes.as_deref() else {
+        return Err("expected seven sizes: the tile, the part, stages, and work-groups to a unit");
+    };
+    Ok(Tiling { engine, tile: [rows, cols, depth], part: [down, across], stages, groups_per_unit })
+}
+
+trait Input: Sample + MatmulScalar<Accumulator: Sample> + MatmulOutput<Self> {}
+
+impl<T: Sample + MatmulScalar<Accumulator: Sample> + MatmulOutput<T>> Input for T {}
+
+#[derive(Clone, Copy, Debug)]
+struct Route {
+    tiling: Tiling,
+    splits: usize,
+    repack: bool,
+}
+
+impl Route {
+    fn options(self) -> GemmOptions {
+        // SAFETY: it is a tiling of the tables, or one that is being tried for them.
+        unsafe { GemmOptions::default().tiling(self.tiling, Some(self.splits)) }.repack(self.repack)
+    }
+}
+
+struct Product<'a, T: Element> {
+    operands: &'a Buffer<T>,
+    result: &'a mut Buffer<T>,
+    /// `m`, `n`, `k` and the batch.
+    shape: [usize; 4],
+}
+
+impl<T: Input> Product<'_, T> {
+    fn matrices(&mut self) -> Result<([Matrix<'_, T>; 2], MatrixMut<'_, T>)> {
+        let ([m, n, k, batch], layout) = (self.shape, Layout::ColumnMajor);
+        let half = self.operands.len() / 2;
+        let (left, right) = (self.operands.view(..half)?, self.operands.view(half..)?);
+        let a = Matrix::strided(left, m, k, layout, m, batch, m * k)?;
+        let b = Matrix::strided(right, k, n, layout, k, batch, k * n)?;
+        Ok(([a, b], MatrixMut::strided(&mut *self.result, m, n, layout, m, batch, m * n)?))
+    }
+
+    fn multiply(&mut self, queue: &Queue, route: Route) -> Result<Event> {
+        let ([a, b], d) = self.matrices()?;
+        let [one, zero] = [1.0, 0.0].map(T::Accumulator::from_f64);
+        gemm_with(queue, one, a, b, zero, None, d, &route.options())
+    }
+
+    /// The routes with one tiling that can run, and that differ.
+    fn routes(&mut self, device: &Device, tiling: Tiling, splits: usize) -> Result<Vec<Route>> {
+        let ([a, b], d) = self.matrices()?;
+        let with_bytes = |repack| {
+            let route = Route { tiling, splits, repack };
+            Some((route, gemm_workspace_bytes(device, a, b, d.as_matrix(), &route.options()).ok()?))
+        };
+        let mut routes: Vec<_> = [true, false].into_iter().filter_map(with_bytes).collect();
+        routes.dedup_by_key(|(_, bytes)| *bytes);
+        Ok(routes.into_iter().map(|(route, _)| route).collect())
+    }
+}
+
+/// Compiles the kernels of one tiling for one alignment, and checks their results.
+fn verify<T: Input>(device: &Device, tiling: Tiling, [step, rest]: [usize; 2]) -> Result<()> {
+    let queue = device.create_queue(Order::InOrder)?;
+    let [m, n, k] = [296 + rest, 139, 264 + step + rest];
+    let operands = queue.upload(&testing::small_integers::<T>(1 << 18, 1))?;
+    let mut result = queue.zeros(m * n)?;
+    let mut product = Product { operands: &operands, result: &mut result, shape: [m, n, k, 1] };
+    let [a, b] = product.matrices()?.0.map(HostMatrix::read);
+    let zeros = HostMatrix::constant(m, n, T::from_f64(0.0));
+    let expected = reference_gemm(1, &a?, &b?, 0, &zeros)?.map(T::narrow);
+    for splits in [1, 2] {
+        for route in product.routes(device, tiling, splits)? {
+            queue.fill(&mut *product.result, T::from_f64(f64::NAN))?;
+            product.multiply(&queue, route)?;
+            if HostMatrix::read(product.matrices()?.1.as_matrix())? != expected {
+                eprintln!("wrong: {route:?} on {m} x {n} x {k}");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// As in `compat bench sweep`, but for the alignments, of which each needs its own kernels.
+fn shape(rng: &mut Rng, case: usize) -> [usize; 4] {
+    let ranges = match case % 7 {
+        4 => [[8192, 131_072], [8, 64], [16, 512], [1, 1]],
+        5 => [[16, 256], [16, 256], [8192, 131_072], [1, 1]],
+        6 => [[16, 128], [16, 128], [16, 128], [64, 4096]],
+        _ => [[64, 8192], [64, 8192], [64, 8192], [1, 1]],
+    };
+    let draw = |[least, most]: [i32; 2]| {
+        (f64::from(least) * (f64::from(most) / f64::from(least)).powf(rng.f64())) as usize
+    };
+    let [mut m, mut n, k, batch] = ranges.map(draw);
+    if rng.bool() {
+        (m, n) = (n, m);
+    }
+    let [step, rest] = ALIGNMENTS[[0, 2, 0, 1, 2][case % 5]];
+    [m / step * step + rest, n, k / step * step + rest, batch]
+}
+
+/// Splits that fill the device by halves, once, and as often as the tiling likes.
+fn splits(units: usize, tiling: Tiling, [m, n, k, batch]: [usize; 4]) -> Vec<usize> {
+    let tiles = n.div_ceil(tiling.tile[0]) * m.div_ceil(tiling.tile[1]) * batch;
+    let most = tiling.groups_per_unit;
+    let groups = [0, units / 2, units, units * most.div_ceil(2), units * most];
+    let mut splits = groups.map(|groups| (groups / tiles).min(k / 128).max(1)).to_vec();
+    splits.dedup();
+    splits
+}
+
+/// Keeps the device busy, so that the launches behind it run without waiting for the host.
+#[kernel]
+fn spin(value: &mut Global<f32>, turns: Val<usize>) {
+    let mut x = value[0];
+    for _ in 0..turns {
+        x = x.mul_add(x, 0.25);
+    }
+    value[0] = x;
+}
+
+fn time<T: Input>(queue: &Queue, product: &mut Product<'_, T>, tilings: &[Tiling]) -> Result<()> {
+    let (device, shape @ [m, n, k, batch]) = (queue.device(), product.shape);
+    let is_large = m * n * k * batch > 1 << 31;
+    let (calls, mut value) = (if is_large { 1 } else { 4 }, queue.zeros::<f32>(1)?);
+    let mut events = Vec::new();
+    for &tiling in tilings {
+        let is_small = m.min(n) > 1024 && tiling.tile[0] * tiling.tile[1] < 64 * 64;
+        let is_outclassed =
+            tiling.engine == Engine::Registers && tilings[0].engine != tiling.engine;
+        if is_large && (is_small || is_outclassed) {
+            continue;
+        }
+        for splits in splits(device.info().compute_units.unwrap_or(1), tiling, shape) {
+            for route in product.routes(device, tiling, splits)? {
+                let launches = 1 + 2 * usize::from(route.repack) + usize::from(splits > 1);
+                spin(queue, 1, &mut value, (2 + launches * (calls + 1)) * TURNS_PER_LAUNCH)?;
+                product.multiply(queue, route)?;
+                let repeat = |queue: &Queue| {
+                    (0..calls).try_for_each(|_| product.multiply(queue, route).map(drop))
+                };
+                events.push((route, queue.sequence(repeat)?));
+            }
+        }
+    }
+    for (Route { tiling, splits, repack }, event) in events {
+        let Tiling { engine, tile: [rows, cols, depth], part: [down, across], .. } = tiling;
+        let microseconds = event.elapsed()?.as_secs_f64() * 1e6 / calls as f64;
+        println!(
+            "{m} {n} {k} {batch} {engine:?} {rows} {cols} {depth} {down} {across} {} {} {splits} {} {microseconds:.2}",
+            tiling.stages,
+            tiling.groups_per_unit,
+            u8::from(repack),
+        );
+    }
+    Ok(())
+}
+
+fn run<T: Input>(arguments: Arguments) -> Result<()> {
+    let device = compat::get_current_device()?;
+    let mut tilings = GemmOptions::default().tilings::<T>(&device);
+    tilings.extend(arguments.tilings);
+    let kinds: Vec<_> = tilings.iter().flat_map(|&it| ALIGNMENTS.map(|unit| (it, unit))).collect();
+    kinds
+        .into_par_iter()
+        .with_max_len(1)
+        .try_for_each(|(it, unit)| verify::<T>(&device, it, unit))?;
+    if arguments.seconds <= 0.0 {
+        return Ok(());
+    }
+    let queue = device.create_profiling_queue(Order::InOrder)?;
+    let operands = queue.upload(&testing::random::<T>(1 << 16, 1).repeat((2 * LEN) >> 16))?;
+    let (mut result, mut rng) = (queue.zeros(LEN)?, Rng::with_seed(1));
+    let end = Instant::now() + Duration::from_secs_f64(arguments.seconds);
+    (0..).take_while(|_| Instant::now() < end).try_for_each(|case| {
+        let shape = shape(&mut rng, case);
+        time(&queue, &mut Product { operands: &operands, result: &mut result, shape }, &tilings)
+    })
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    match arguments.ty {
+        Type::F16 => run::<f16>(arguments),
+        Type::F32 => run::<f32>(arguments),
+        Type::F64 => run::<f64>(arguments),
+        Type::C32 => run::<Complex<f32>>(arguments),
+    }
+}

@@ -1,0 +1,148 @@
+//! The time of a route in nanoseconds, as a model. Only its order among a product's routes matters.
+//!
+//! A compute unit takes its work-groups in turns, of which a wave is resident at once. A stage takes
+//! as long as the multiplies of all those, or as one load if that is longer.
+//!
+//! The figures for a GPU are fitted, by `scripts/fit-cost.py`, to the times that
+//! `cli/examples/routes.rs` measures on an H100. The rows' speeds scale them to each tiling.
+
+use super::plan::Product;
+use super::route::Route;
+use super::tiling::{Arithmetic, Engine};
+use super::{MatmulScalar, SECTOR_BYTES, VECTOR_BYTES};
+use crate::{DeviceInfo, DeviceKind, Element, Matrix};
+
+/// The work-items that keep a compute unit busy, if its registers hold so many.
+const BUSY_ITEMS: usize = 512;
+
+/// What one compute unit takes for each part of an engine's work.
+struct Work {
+    /// The real multiply-adds in a nanosecond, with a row of speed 100.
+    rate: f64,
+    /// From the start of a wave to its first multiply.
+    start: f64,
+    /// The least time of a stage.
+    latency: f64,
+    /// The share of a turn that is lost for each work-group that a unit lacks.
+    idle: f64,
+    /// For each piece of an operand that is narrower than a vector.
+    narrow_load: f64,
+    /// For each byte of an operand whose lines start inside sectors.
+    split_sector: f64,
+    /// For each byte of a tile of the result, and for each store that is narrower than a vector.
+    store: f64,
+    narrow_store: f64,
+}
+
+#[rustfmt::skip]
+impl Work {
+    const REGISTERS: Self = Self { rate: 180.0, start: 240.0, latency: 360.0, idle: 0.14, narrow_load: 0.017, split_sector: 0.0, store: 0.008, narrow_store: 0.078 };
+    const FRAGMENTS: Self = Self { rate: 1900.0, start: 720.0, latency: 180.0, idle: 0.12, narrow_load: 0.037, split_sector: 0.0, store: 0.024, narrow_store: 0.063 };
+    const WARP_GROUPS: Self = Self { rate: 4350.0, start: 540.0, latency: 170.0, idle: 0.06, narrow_load: 0.0, split_sector: 0.0053, store: 0.026, narrow_store: 0.04 };
+    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, store: 0.5, narrow_store: 0.0 };
+}
+
+impl Work {
+    /// The rates above are for 4-byte sums in registers, and for 2-byte inputs to matrix units.
+    fn of(info: &DeviceInfo, engine: Engine, arithmetic: Arithmetic) -> Self {
+        let sum_bytes = arithmetic.sum.size_bytes() as f64;
+        let input_bytes = arithmetic.input.storage().size_bytes();
+        let (work, scale) = match engine {
+            _ if info.kind == DeviceKind::Cpu => (Self::CPU, 4.0 / sum_bytes),
+            Engine::TileProduct => (Self::CPU, 4.0 / sum_bytes),
+            Engine::Registers => (Self::REGISTERS, 4.0 / sum_bytes),
+            Engine::Fragments if input_bytes == 8 => (Self::FRAGMENTS, 0.114),
+            Engine::Fragments => (Self::FRAGMENTS, 2.0 / input_bytes as f64),
+            Engine::WarpGroups => (Self::WARP_GROUPS, 2.0 / input_bytes as f64),
+        };
+        Self { rate: work.rate * scale / if arithmetic.complex { 4.0 } else { 1.0 }, ..work }
+    }
+}
+
+/// What the whole device takes.
+struct Overhead {
+    /// For each launch: on the device, and meanwhile on the host.
+    launch: [f64; 2],
+    /// For each byte of the three matrices, were there only one compute unit.
+    memory: f64,
+    /// The same for each byte of the workspace, which is written and read again.
+    workspace: f64,
+}
+
+impl Overhead {
+    const GPU: Self = Self { launch: [2600.0, 4000.0], memory: 0.046, workspace: 0.08 };
+    const CPU: Self = Self { launch: [20_000.0, 0.0], memory: 0.0, workspace: 0.2 };
+}
+
+pub(super) fn units(info: &DeviceInfo) -> usize {
+    info.compute_units.unwrap_or(16).max(1)
+}
+
+/// Whether the step between lines is whole sectors.
+pub(super) fn is_on_sectors<T: Element>(matrix: &Matrix<'_, T>) -> bool {
+    matrix.ld().is_multiple_of(SECTOR_BYTES / size_of::<T>())
+}
+
+fn product_of<const N: usize>(factors: [usize; N]) -> f64 {
+    factors.into_iter().map(|factor| factor as f64).product()
+}
+
+/// The time of a route whose tiling has this `speed`. Of two things that go on at once, the longer
+/// never quite hides the shorter, so they add up as the sides of a right triangle do.
+pub(super) fn time<T: MatmulScalar>(
+    info: &DeviceInfo,
+    arithmetic: Arithmetic,
+    product: &Product<'_, T>,
+    route: Route,
+    speed: usize,
+) -> f64 {
+    let overhead = if info.kind == DeviceKind::Cpu { Overhead::CPU } else { Overhead::GPU };
+    let work = Work::of(info, route.tiling.engine, arithmetic);
+    let tiles = tiles_time(info, &work, product, route, speed);
+
+    let ([m, n, k], units) = (product.extent(), units(info) as f64);
+    let elements = product_of([m, k]) + product_of([n, k]) + product_of([m, n]);
+    let memory = elements * product_of([product.batch, size_of::<T>()]) * overhead.memory / units;
+
+    let ([left, right], partials) = route.workspace(product);
+    let copies = (left as f64 + right as f64) * size_of::<T>() as f64;
+    let workspace = copies + product_of([partials, arithmetic.sum_bytes()]);
+    let launches = 1 + route.repack.iter().flatten().count() + usize::from(route.splits > 1);
+    let [on_device, on_host] = overhead.launch.map(|each| each * launches as f64);
+    (tiles.hypot(memory) + workspace * overhead.workspace / units + on_device).hypot(on_host)
+}
+
+/// The time that the busiest compute unit spends on its tiles.
+fn tiles_time<T: MatmulScalar>(
+    info: &DeviceInfo,
+    work: &Work,
+    product: &Product<'_, T>,
+    route: Route,
+    speed: usize,
+) -> f64 {
+    let Route { tiling, tiles, splits, split_depth, repack } = route;
+    let [rows, cols, depth] = tiling.tile;
+    let turns =
+        (product_of([tiles[0], tiles[1], product.batch, splits]) / units(info) as f64).ceil();
+    let waves = (turns / tiling.groups_per_unit as f64).ceil();
+    let wanted = tiling.groups_per_unit.min(BUSY_ITEMS.div_ceil(tiling.group_size(info)));
+    let lost_turns = work.idle * (wanted as f64 - turns).max(0.0);
+
+    let splits_sectors =
+        |&side: &usize| repack[side].is_none() && !is_on_sectors(&product.operands[side]);
+    let split_lines = [0, 1].into_iter().filter(splits_sectors).map(|side| tiling.tile[side]).sum();
+    let stage = product_of([rows, cols, depth, 100]) / (work.rate * speed as f64)
+        + work.narrow_load * route.narrow_pieces(product) as f64
+        + work.split_sector * product_of([split_lines, depth, size_of::<T>()]);
+    let stages = split_depth.div_ceil(depth) as f64;
+
+    let (entry_bytes, store_bytes) = match splits {
+        1 => (product.entry_bytes, product.store_bytes),
+        _ => (size_of::<T::Accumulator>(), VECTOR_BYTES),
+    };
+    let narrow_stores = if store_bytes < VECTOR_BYTES { 1.0 / store_bytes as f64 } else { 0.0 };
+    let byte = work.store + work.narrow_store * narrow_stores;
+    waves * work.start
+        + stages * ((turns + lost_turns) * stage).max(waves * work.latency)
+        + turns * product_of([rows, cols, entry_bytes]) * byte
+}

@@ -1,0 +1,71 @@
+//! What a caller may choose about a product.
+
+use super::MatmulScalar;
+use super::tiling::{Arithmetic, Engine, Tiling};
+use super::tuning::RowSource;
+use crate::{Device, MatrixInput, Requirement, Triangle};
+
+/// The choices that a product leaves open.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MatmulOptions {
+    pub(super) tf32: bool,
+    pub(super) triangle: Option<Triangle>,
+    pub(super) engine: Option<Engine>,
+    pub(super) tiling: Option<Tiling>,
+    pub(super) splits: Option<usize>,
+    pub(super) repack: Option<bool>,
+    pub(super) rows: RowSource,
+    /// The most bytes of each part of the workspace.
+    pub(super) room: Option<[usize; 3]>,
+}
+
+impl MatmulOptions {
+    /// Allows `f32` inputs to be cut to ten bits of mantissa, where the device is then faster.
+    #[must_use]
+    pub fn tf32(self, allowed: bool) -> Self {
+        Self { tf32: allowed, ..self }
+    }
+
+    /// Computes only this triangle of a square result. The other is neither read nor written.
+    #[must_use]
+    pub fn triangle(self, triangle: Triangle) -> Self {
+        Self { triangle: Some(triangle), ..self }
+    }
+
+    /// Uses this engine and not the fastest. If it cannot run, the product is `Error::Unsupported`.
+    #[must_use]
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine: Some(engine), ..self }
+    }
+
+    /// For tuning and tests: uses this tiling, and this many splits of the depth if given.
+    ///
+    /// # Safety
+    ///
+    /// The tiling must be of the kind that the tuning tables hold.
+    #[doc(hidden)]
+    #[must_use]
+    pub unsafe fn tiling(self, tiling: Tiling, splits: Option<usize>) -> Self {
+        Self { tiling: Some(tiling), splits, ..self }
+    }
+
+    /// For tuning and tests: repacks each operand that could gain by it, or only those that must be.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn repack(self, wanted: bool) -> Self {
+        Self { repack: Some(wanted), ..self }
+    }
+
+    /// The default options, for a product that must fit in what `room_for_products` gave.
+    pub(crate) fn within(room: &Requirement) -> Self {
+        Self { room: Some([0, 1, 2].map(|part| room.part(part))), ..Self::default() }
+    }
+
+    /// A device that cannot multiply in TF32 multiplies exactly.
+    pub(super) fn arithmetic<T: MatmulScalar>(&self, device: &Device) -> Arithmetic {
+        let shapes = &device.info().matrix_shapes;
+        Arithmetic::of::<T>(
+            self.tf32 && shapes.iter().any(|shape| shape.input == MatrixInput::Tf32),
+        )
+    }
+}

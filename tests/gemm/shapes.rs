@@ -1,0 +1,69 @@
+//! Lines of any length at any alignment, in each engine.
+
+use compat::Layout::{ColumnMajor, RowMajor};
+use compat::collective::MatmulScalar;
+use compat::linalg::{GemmOptions, gemm_with, gemm_workspace_bytes};
+use compat::prelude::*;
+use compat::testing::{HostMatrix, assert_close, reference_gemm};
+use compat::{Backend, Result};
+
+use crate::common::Suite;
+use crate::compiles::compiles;
+use crate::engines::{ENGINES, is_fast, tilings};
+use crate::problem::{Input, Output, Problem};
+
+pub fn register(suite: &mut Suite) {
+    register_type::<f16, f16>(suite, "f16");
+    register_type::<f32, f32>(suite, "f32");
+    register_type::<f64, f64>(suite, "f64");
+    register_type::<i8, i32>(suite, "i8");
+    suite.case("gemm::shrinking::f16", shrinking::<f16>).posing().exclusive();
+    suite.case("gemm::shrinking::f32", shrinking::<f32>).posing().exclusive();
+}
+
+fn register_type<T: Input, O: Output<T>>(suite: &mut Suite, name: &str) {
+    for (label, engine) in ENGINES {
+        let options = move || GemmOptions::default().engine(engine);
+        suite
+            .case(format!("gemm::{label}::alignments::{name}"), move |queue: &Queue| {
+                alignments::<T, O>(queue, options())
+            })
+            .needs_type::<T>()
+            .posing()
+            .only_if(
+                move |device| !tilings::<T>(device, &options(), engine).is_empty(),
+                "needs this engine for this type",
+            );
+    }
+}
+
+/// Each width of access for each matrix, as it is and repacked. A CPU's driver gets only the first.
+fn alignments<T: Input, O: Output<T>>(queue: &Queue, options: GemmOptions) -> Result<()> {
+    const UNITS: [[usize; 3]; 5] = [[2, 16, 2], [1, 1, 16], [4, 4, 4], [16, 1, 1], [16, 2, 4]];
+    let is_quick = is_fast(queue.device()) || queue.device().info().backend == Backend::Host;
+    for (number, units) in UNITS.into_iter().enumerate().take(if is_quick { 5 } else { 1 }) {
+        let layouts = [number % 2, number / 2 % 2, 0].map(|bit| [RowMajor, ColumnMajor][bit]);
+        let problem = Problem::plain([67, 43 + number, 75 - number], layouts).aligned(units);
+        Problem { batch: 2, ..problem }
+            .check::<T, O>(queue, &options.clone().repack(number == 4))?;
+    }
+    Ok(())
+}
+
+/// Leading blocks of aligned matrices take no workspace, and all run the kernel of the first.
+fn shrinking<T: Input + Output<T> + MatmulScalar<Accumulator = f32>>(queue: &Queue) -> Result<()> {
+    const LD: usize = 64;
+    let host = HostMatrix::<T>::small_integers(LD, LD, 1);
+    let (data, mut result) = (queue.upload(host.as_slice())?, queue.zeros::<T>(LD * LD)?);
+    let (whole, options) = (Matrix::new(&data, LD, LD, ColumnMajor)?, GemmOptions::default());
+    for n in (LD - 9..=LD).rev() {
+        let (a, host) = (whole.block(..n, ..n)?, host.block(0..n, 0..n));
+        let mut d = MatrixMut::with_ld(&mut result, n, n, ColumnMajor, LD)?;
+        assert_eq!(gemm_workspace_bytes(queue.device(), a, a, d.as_matrix(), &options)?, 0);
+        let compiled = compiles(|| gemm_with(queue, 1.0, a, a, 0.0, None, d.reborrow(), &options))?;
+        assert!(n == LD || compiled == 0, "a block of {n} compiled {compiled} kernels");
+        let expected = reference_gemm(1, &host, &host, 0, &host)?.map(T::narrow);
+        assert_close(HostMatrix::read(d.as_matrix())?.as_slice(), expected.as_slice(), 0.0);
+    }
+    Ok(())
+}
