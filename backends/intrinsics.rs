@@ -64,6 +64,7 @@ impl Intrinsics {
         }
         info.aspects.push(Aspect::SubGroups);
         info.matrix_shapes = self.matrix_shapes(info.sub_group_size());
+        info.shows_fragment_entries = true;
     }
 
     fn matrix_shapes(self, sub_group_size: usize) -> Vec<MatrixShape> {

@@ -268,6 +268,8 @@ pub struct DeviceInfo {
     /// Whether the driver might form other sub-groups than `sub_group_sizes` leads one to expect,
     /// so that a kernel which uses them has to check.
     pub(crate) sub_groups_are_assumed: bool,
+    /// Whether a work-item can reach its part of an accumulator without going through memory.
+    pub(crate) shows_fragment_entries: bool,
 }
 
 impl DeviceInfo {

@@ -2,37 +2,39 @@
 
 use super::ptx::{Operand, registers};
 use super::{Printer, value, variable};
-use crate::ir::{Address, BulkOp, SwizzledTile, Value, Variable};
+use crate::ir::{Address, BulkOp, LeftOperand, SwizzledTile, Value, Variable};
 use crate::{MatrixInput, ScalarType};
 
 /// The high word of a shared-memory descriptor: 1024 bytes to the next eight lines, 128-byte swizzle.
 const DESCRIPTOR_HIGH: u32 = (1024 >> 4) | (1 << 30);
 
+/// Waits at the barrier `%0` for the end of the phase whose parity is `%1`.
+const WAIT: &str = "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; \
+                    @!done bra AGAIN; }";
+
 pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
     let at = |address: &Address| ("r", printer.shared_address(address));
     let word = |of: &Value| ("r", format!("(u32){}", value(*of)));
     let map = |map: &u32| ("l", format!("(u64)&map{map}"));
-    let sums =
-        |variables: &[Variable]| variables.iter().map(|&sum| ("+f", variable(sum))).collect();
+    let updated = |variables: &[Variable]| {
+        let is_float = |it: Variable| printer.kernel.variables[it.index()].is_float();
+        variables.iter().map(|&it| (if is_float(it) { "+f" } else { "+r" }, variable(it))).collect()
+    };
     let (template, outputs, inputs): (String, Vec<Operand>, Vec<Operand>) = match op {
         BulkOp::InitBarrier { barrier, arrivals } => {
             (format!("mbarrier.init.shared::cta.b64 [%0], {arrivals};"), vec![], vec![at(barrier)])
         }
-        BulkOp::ArriveExpecting { barrier, bytes } => (
-            format!("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], {bytes};"),
+        BulkOp::Acquire { free, parity, full, bytes } => (
+            format!("{WAIT} mbarrier.arrive.expect_tx.shared::cta.b64 _, [%2], {bytes};"),
             vec![],
-            vec![at(barrier)],
+            vec![at(free), word(parity), at(full)],
         ),
         BulkOp::Arrive(barrier) => {
             ("mbarrier.arrive.shared::cta.b64 _, [%0];".into(), vec![], vec![at(barrier)])
         }
-        BulkOp::WaitPhase { barrier, parity } => (
-            "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; \
-             @!done bra AGAIN; }"
-                .into(),
-            vec![],
-            vec![at(barrier), word(parity)],
-        ),
+        BulkOp::WaitPhase { barrier, parity } => {
+            (WAIT.into(), vec![], vec![at(barrier), word(parity)])
+        }
         BulkOp::Load { map: number, origin: [x, y, z], to, barrier } => (
             "cp.async.bulk.tensor.3d.shared::cluster.global.tile.mbarrier::complete_tx::bytes \
              [%0], [%1, {%2, %3, %4}], [%5];"
@@ -55,15 +57,21 @@ pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
             let direction = if *grow { "inc" } else { "dec" };
             (format!("setmaxnreg.{direction}.sync.aligned.u32 {count};"), vec![], vec![])
         }
-        BulkOp::BeginMultiplies => ("wgmma.fence.sync.aligned;".into(), vec![], vec![]),
+        BulkOp::ConsumerBarrier(count) => (format!("bar.sync 1, {count};"), vec![], vec![]),
+        BulkOp::BeginMultiplies(used) => {
+            ("wgmma.fence.sync.aligned;".into(), updated(used), vec![])
+        }
         BulkOp::Multiply { input, accumulator, left, right, accumulate } => {
-            let inputs =
-                vec![descriptor(printer, left), descriptor(printer, right), word(accumulate)];
-            (multiply(*input, accumulator.len(), left, right), sums(accumulator), inputs)
+            let mut inputs = vec![word(accumulate), descriptor(printer, right)];
+            match left {
+                LeftOperand::Shared(tile) => inputs.push(descriptor(printer, tile)),
+                LeftOperand::Registers(pairs) => inputs.extend(pairs.iter().map(word)),
+            }
+            (multiply(*input, accumulator.len(), left, right), updated(accumulator), inputs)
         }
         BulkOp::CommitMultiplies => ("wgmma.commit_group.sync.aligned;".into(), vec![], vec![]),
         BulkOp::WaitMultiplies { pending, settled } => {
-            (format!("wgmma.wait_group.sync.aligned {pending};"), sums(settled), vec![])
+            (format!("wgmma.wait_group.sync.aligned {pending};"), updated(settled), vec![])
         }
     };
     printer.asm(&template, &outputs, &inputs);
@@ -75,21 +83,24 @@ fn descriptor(printer: &Printer<'_>, tile: &SwizzledTile) -> Operand {
     ("r", format!("((({}) & 0x3ffffu) >> 4) | {panel}u", printer.shared_address(&tile.start)))
 }
 
-fn multiply(input: MatrixInput, sums: usize, left: &SwizzledTile, right: &SwizzledTile) -> String {
-    let [left_turned, right_turned] =
-        [left, right].map(|tile| u8::from(tile.panel_bytes.is_some()));
+fn multiply(input: MatrixInput, sums: usize, left: &LeftOperand, right: &SwizzledTile) -> String {
+    let describe =
+        |name: &str, low: usize| format!("mov.b64 {name}, {{%{low}, {DESCRIPTOR_HIGH}}};");
+    let turned = |tile: &SwizzledTile| format!(", {}", u8::from(tile.panel_bytes.is_some()));
+    let (describe_a, a, a_turned) = match left {
+        LeftOperand::Shared(tile) => (describe("a", sums + 2), "a".into(), turned(tile)),
+        LeftOperand::Registers(_) => (String::new(), registers(sums + 2, 4), String::new()),
+    };
     let (depth, ty, turned) = match input {
         MatrixInput::Tf32 => (8, "tf32", String::new()),
         MatrixInput::Exact(ty) => {
-            let name = if ty == ScalarType::BF16 { "bf16" } else { "f16" };
-            (16, name, format!(", {left_turned}, {right_turned}"))
+            (16, if ty == ScalarType::BF16 { "bf16" } else { "f16" }, a_turned + &turned(right))
         }
     };
-    let (columns, accumulator) = (2 * sums, registers(0, sums));
-    let [a, b, accumulate] = [sums, sums + 1, sums + 2];
+    let (columns, accumulator, describe_b) =
+        (2 * sums, registers(0, sums), describe("b", sums + 1));
     format!(
-        "{{ .reg .pred add; .reg .b64 a, b; setp.ne.b32 add, %{accumulate}, 0; \
-         mov.b64 a, {{%{a}, {DESCRIPTOR_HIGH}}}; mov.b64 b, {{%{b}, {DESCRIPTOR_HIGH}}}; \
-         wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.f32.{ty}.{ty} {accumulator}, a, b, add, 1, 1{turned}; }}"
+        "{{ .reg .pred add; .reg .b64 a, b; setp.ne.b32 add, %{sums}, 0; {describe_a} {describe_b} \
+         wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.f32.{ty}.{ty} {accumulator}, {a}, b, add, 1, 1{turned}; }}"
     )
 }

@@ -29,6 +29,7 @@ pub(super) fn with_sub_groups(size: usize, mut host: DeviceInfo) -> DeviceInfo {
         max_nd_range_groups: [GRID_SIDE; 3],
         sub_group_sizes: vec![size],
         matrix_shapes: SHAPES.into(),
+        shows_fragment_entries: true,
         ..host
     }
 }

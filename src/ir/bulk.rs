@@ -31,7 +31,21 @@ pub struct SwizzledTile {
     pub panel_bytes: Option<u32>,
 }
 
+/// The work-items of a warp-group.
+pub const WARP_GROUP: u32 = 128;
+
+/// The left operand of a warp-group multiply.
+#[derive(Clone, Copy, Debug)]
+pub enum LeftOperand {
+    Shared(SwizzledTile),
+    /// Four `U32` of each work-item: pairs of 16-bit floats, placed as an accumulator's are.
+    Registers([Value; 4]),
+}
+
 /// A phase barrier is one `U64` of a shared array.
+///
+/// `Acquire` and `Load` are recorded as the whole work-group's, and the `producer` pass gives them to
+/// one work-item. Only that pass makes `InitBarrier`, `SetRegisters` and `ConsumerBarrier`.
 #[derive(Clone, Debug)]
 pub enum BulkOp {
     /// Makes a phase barrier whose phase ends after this many arrivals.
@@ -39,9 +53,12 @@ pub enum BulkOp {
         barrier: Address,
         arrivals: u32,
     },
-    /// Arrives, and makes the phase also wait for `bytes` of bulk copies.
-    ArriveExpecting {
-        barrier: Address,
+    /// Waits for the end of `free`'s phase of this parity. Then it arrives at `full`, and makes that
+    /// phase also wait for `bytes` of bulk copies. Each warp-group must arrive at `free`.
+    Acquire {
+        free: Address,
+        parity: Value,
+        full: Address,
         bytes: u32,
     },
     Arrive(Address),
@@ -72,14 +89,16 @@ pub enum BulkOp {
         count: u32,
         grow: bool,
     },
-    /// Orders earlier accesses to the accumulators before the multiplies that follow.
-    BeginMultiplies,
+    /// A barrier of this many work-items, which come before the producer's warp-group.
+    ConsumerBarrier(u32),
+    /// Orders earlier accesses to these variables before the multiplies that follow.
+    BeginMultiplies(Vec<Variable>),
     /// Starts a product of 64 rows, `2 * accumulator.len()` columns and 32 bytes of depth. It adds
     /// to the `F32` accumulator where `accumulate` is true, and replaces it otherwise.
     Multiply {
         input: MatrixInput,
         accumulator: Vec<Variable>,
-        left: SwizzledTile,
+        left: LeftOperand,
         right: SwizzledTile,
         accumulate: Value,
     },

@@ -54,7 +54,7 @@ pub struct FragmentImage {
 pub enum MatrixOp {
     /// Clears an accumulator.
     Zero(Fragment),
-    /// Loads a left or right operand.
+    /// Loads a left or right operand; or an accumulator, where `Entry` is not offered.
     Load(Fragment, FragmentImage),
     /// Sets `to` to minus `from`. Both are `F64` or `Tf32` operands of one type.
     Negate {
@@ -69,9 +69,23 @@ pub enum MatrixOp {
     },
     /// Stores an accumulator. A barrier comes before any work-item reads it.
     Store(Fragment, FragmentImage),
+    /// Defines one of the work-item's entries of an accumulator, and its row and column (`U32`). Each
+    /// work-item has an equal share of them. It needs `DeviceInfo::shows_fragment_entries`.
+    Entry {
+        results: [Value; 3],
+        of: Fragment,
+        number: u32,
+        site: Site,
+    },
+    /// Replaces such an entry.
+    SetEntry {
+        of: Fragment,
+        number: u32,
+        value: Value,
+    },
 }
 
-/// An operand of a [`TileProduct`], in a buffer.
+/// An operand of a [`TileProduct`], in a buffer or a shared array.
 #[derive(Clone, Copy, Debug)]
 pub struct TileOperand {
     /// Its first primitive.

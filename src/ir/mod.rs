@@ -32,7 +32,7 @@ pub use ops::*;
 pub use recorded::*;
 pub use uniformity::{Spread, Uniformity};
 pub use verify::verify;
-pub use walk::{contains, has_sub_group_operation, leaves, walk, walk_mut};
+pub use walk::{contains, has_sub_group_operation, leaves, retain, walk, walk_mut};
 
 use crate::ScalarType;
 

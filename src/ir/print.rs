@@ -126,6 +126,7 @@ impl Kernel {
                     format!("check {condition}, fault {}", fault.number)
                 }
                 Recorded::Panic(fault) => format!("panic, fault {}", fault.number),
+                Recorded::Together { .. } => format!("together {operands}"),
             },
             other => format!("{} {operands}", name(other)),
         }

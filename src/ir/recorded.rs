@@ -1,6 +1,6 @@
 //! The statements that the tracer records and no backend sees.
 
-use super::{Block, Label, Value};
+use super::{Block, Label, Site, Value};
 
 #[derive(Clone, Debug)]
 pub enum Recorded {
@@ -15,6 +15,12 @@ pub enum Recorded {
     },
     /// Makes the launch fail, and ends the work-item.
     Panic(Box<Fault>),
+    /// Does nothing, but the whole work-group must reach it together, with the same values.
+    Together {
+        values: Vec<Value>,
+        what: &'static str,
+        site: Site,
+    },
 }
 
 /// A loop that defines `index` as each integer from `start` up to `end`.

@@ -131,6 +131,9 @@ impl Pass<'_> {
             Statement::TileProduct(tile) => {
                 require(control.max(inputs), Spread::WorkGroup, tile.result.site, "tile product");
             }
+            Statement::Recorded(Recorded::Together { what, site, .. }) => {
+                require(control.max(inputs), Spread::WorkGroup, site, what);
+            }
             Statement::SubGroupBarrier(site) | Statement::Shuffle { site, .. } => {
                 require(control, Spread::SubGroup, site, "sub-group operation");
             }
@@ -139,6 +142,9 @@ impl Pass<'_> {
             }
             Statement::Matrix(MatrixOp::MultiplyAdd { site, .. }) => {
                 require(control, Spread::SubGroup, site, "fragment product");
+            }
+            Statement::Matrix(MatrixOp::Entry { site, .. }) => {
+                require(control, Spread::SubGroup, site, "fragment access");
             }
             _ => {}
         }

@@ -19,6 +19,12 @@ pub fn walk_mut(block: &mut [Statement], visit: &mut impl FnMut(&mut Statement))
     }
 }
 
+/// Removes each statement that fails the test, however deep it lies.
+pub fn retain(block: &mut Block, test: &impl Fn(&Statement) -> bool) {
+    block.retain(test);
+    block.iter_mut().flat_map(Statement::blocks_mut).for_each(|inner| retain(inner, test));
+}
+
 /// Whether any statement passes the test, however deep it lies.
 pub fn contains(block: &[Statement], test: &impl Fn(&Statement) -> bool) -> bool {
     block.iter().any(|it| test(it) || it.blocks().any(|inner| contains(inner, test)))
@@ -87,6 +93,7 @@ macro_rules! parts {
                 | Self::Shuffle { result, .. }
                 | Self::Recorded(Recorded::For(Counted { index: result, .. })) => std::slice::$one(result),
                 Self::Load { results, .. } => results,
+                Self::Matrix(MatrixOp::Entry { results, .. }) => results,
                 _ => &$($mutable)? [],
             }
         }
@@ -103,7 +110,11 @@ macro_rules! parts {
                 )
                 | Self::Bulk(
                     BulkOp::InitBarrier { barrier: at, .. }
-                    | BulkOp::ArriveExpecting { barrier: at, .. }
+                    | BulkOp::Multiply {
+                        left: LeftOperand::Registers(_),
+                        right: SwizzledTile { start: at, .. },
+                        ..
+                    }
                     | BulkOp::Arrive(at)
                     | BulkOp::WaitPhase { barrier: at, .. }
                     | BulkOp::Store { from: at, .. },
@@ -111,8 +122,9 @@ macro_rules! parts {
                 Self::AsyncCopy { to: a, from: b, .. }
                 | Self::Bulk(
                     BulkOp::Load { to: a, barrier: b, .. }
+                    | BulkOp::Acquire { free: a, full: b, .. }
                     | BulkOp::Multiply {
-                        left: SwizzledTile { start: a, .. },
+                        left: LeftOperand::Shared(SwizzledTile { start: a, .. }),
                         right: SwizzledTile { start: b, .. },
                         ..
                     },
@@ -140,10 +152,18 @@ macro_rules! parts {
                         Self::Assign(_, value)
                         | Self::If { condition: value, .. }
                         | Self::AsyncCopy { bytes: value, .. }
+                        | Self::Matrix(MatrixOp::SetEntry { value, .. })
                         | Self::Bulk(
                             BulkOp::WaitPhase { parity: value, .. }
-                            | BulkOp::Multiply { accumulate: value, .. },
+                            | BulkOp::Acquire { parity: value, .. },
                         ) => inputs.push(value),
+                        Self::Bulk(BulkOp::Multiply { left, accumulate, .. }) => {
+                            inputs.push(accumulate);
+                            if let LeftOperand::Registers(pairs) = left {
+                                inputs.extend(pairs);
+                            }
+                        }
+                        Self::Recorded(Recorded::Together { values, .. }) => inputs.extend(values),
                         Self::Load { guard, .. } => inputs.extend(guard),
                         Self::Store { values, guard, .. } => {
                             inputs.extend(values);
@@ -232,6 +252,7 @@ impl Statement {
                 | Matrix(_)
                 | TileProduct(_)
                 | Bulk(_)
+                | Statement::Recorded(Recorded::Together { .. })
         )
     }
 
@@ -239,7 +260,8 @@ impl Statement {
     pub fn updated_variables(&self) -> &[Variable] {
         match self {
             Self::Bulk(
-                BulkOp::Multiply { accumulator: variables, .. }
+                BulkOp::BeginMultiplies(variables)
+                | BulkOp::Multiply { accumulator: variables, .. }
                 | BulkOp::WaitMultiplies { settled: variables, .. },
             ) => variables,
             _ => &[],

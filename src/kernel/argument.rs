@@ -94,6 +94,11 @@ impl<'a> Binder<'a> {
 }
 
 impl Val<usize> {
+    /// Its value, if that is known while tracing.
+    pub(crate) fn constant(self) -> Option<u64> {
+        with(|tracer| tracer.constant(self.id()))
+    }
+
     /// Promises that it is a size or an index of the launch, or overshoots one by some tiles. What is
     /// computed from it can then be narrowed, where its range alone does not show that. The checker
     /// tests the promise.

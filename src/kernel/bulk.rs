@@ -3,12 +3,16 @@
 //! Nothing here is checked, and a mistake can hang the device. So it is private, and users reach it
 //! through the matmul collective.
 
+use std::hash::Hash;
+
 use super::argument::Binder;
 use super::signature::Parameter;
 use super::state::Snapshot;
 use super::trace::{Id, with};
-use super::{Argument, Const, Shared, State, Val, Value};
-use crate::ir::{self, Address, BulkOp, Statement, SwizzledTile, TensorMap};
+use super::{Argument, Const, Shared, State, Val, Value, local_id, scratch, select};
+use crate::ir::{
+    self, Address, BulkOp, LeftOperand, Statement, SwizzledTile, TensorMap, WARP_GROUP,
+};
 use crate::{MatrixInput, ScalarType};
 
 /// The length of a line of a box.
@@ -26,8 +30,13 @@ fn word(value: Val<usize>) -> ir::Value {
 }
 
 /// A shared array that boxes can be copied to and from.
-pub fn boxes<T: Value>(len: usize) -> Shared<T> {
-    Shared::aligned(len, BOX_ALIGN_BYTES)
+///
+/// # Safety
+///
+/// As for [`scratch::array`].
+pub unsafe fn boxes<T: Value>(purpose: impl Hash, len: usize) -> Shared<T> {
+    // SAFETY: passed on to the caller.
+    unsafe { scratch::aligned_array(purpose, len, BOX_ALIGN_BYTES) }
 }
 
 /// Where element `at` of line `line` of a box lies.
@@ -59,34 +68,44 @@ pub fn store_box(map: Const<u32>, origin: [Val<usize>; 3], from: Address) {
     emit(BulkOp::Store { map: *map, origin: origin.map(word), from });
 }
 
-/// Barriers that count arrivals and copied bytes, one for each stage of a pipeline.
-pub struct PhaseBarriers(Shared<u64>);
+/// The order in which stages are filled and given back. Two phase barriers for each stage say that it
+/// is full and that it is free again.
+pub struct Pipeline {
+    full: Shared<u64>,
+    free: Shared<u64>,
+    /// The next stage, and a parity that flips with each lap.
+    cursor: [ir::Variable; 2],
+    stages: usize,
+}
 
-impl PhaseBarriers {
-    pub fn new(stages: usize) -> Self {
-        Self(Shared::aligned(stages, 16))
+impl Pipeline {
+    /// Each call with one `purpose` gives the same pipeline, wherever the kernel has got to in it.
+    pub fn new(purpose: impl Hash + Copy, stages: usize) -> Self {
+        // SAFETY: the `producer` pass has them made before the kernel's first statement.
+        let [full, free] =
+            ["full", "free"].map(|name| unsafe { scratch::array((purpose, name), stages) });
+        let cursor = ["stage", "parity"].map(|name| scratch::counter((purpose, name)));
+        Self { full, free, cursor, stages }
     }
 
-    pub fn init(&self, stage: usize, arrivals: usize) {
-        emit(BulkOp::InitBarrier {
-            barrier: self.0.address(stage.into()),
-            arrivals: arrivals as u32,
-        });
+    /// Gives the next stage once it is free, and `load` has filled it with `bytes` of boxes.
+    pub fn fill(&self, bytes: usize, load: impl FnOnce(Val<usize>)) -> Val<usize> {
+        let read = |variable| Val::<u32>::of(with(|tracer| tracer.read(variable)));
+        let [stage, parity] = self.cursor.map(|variable| read(variable).cast::<usize>().small());
+        let (free, full) = (self.free.address(stage), self.full.address(stage));
+        // Waiting for the phase before the first ends at once, so the first lap finds each stage free.
+        emit(BulkOp::Acquire { free, parity: word(parity ^ 1), full, bytes: bytes as u32 });
+        load(stage);
+        emit(BulkOp::WaitPhase { barrier: full, parity: word(parity) });
+        let stays = stage.below(self.stages - 1);
+        let next = [select(stays, stage + 1, 0), select(stays, parity, parity ^ 1)].map(word);
+        for (variable, value) in self.cursor.into_iter().zip(next) {
+            with(|tracer| tracer.emit(Statement::Assign(variable, value)));
+        }
+        stage
     }
 
-    pub fn arrive_expecting(&self, stage: Val<usize>, bytes: usize) {
-        emit(BulkOp::ArriveExpecting { barrier: self.0.address(stage), bytes: bytes as u32 });
-    }
-
-    pub fn arrive(&self, stage: Val<usize>) {
-        emit(BulkOp::Arrive(self.0.address(stage)));
-    }
-
-    pub fn wait(&self, stage: Val<usize>, parity: Val<usize>) {
-        emit(BulkOp::WaitPhase { barrier: self.0.address(stage), parity: word(parity) });
-    }
-
-    /// Starts to copy the box at `origin`, whose bytes count towards the barrier of `stage`.
+    /// Starts to copy the box at `origin`, whose bytes count towards filling `stage`.
     pub fn load_box(
         &self,
         stage: Val<usize>,
@@ -94,8 +113,17 @@ impl PhaseBarriers {
         origin: [Val<usize>; 3],
         to: Address,
     ) {
-        let (origin, barrier) = (origin.map(word), self.0.address(stage));
+        let (origin, barrier) = (origin.map(word), self.full.address(stage));
         emit(BulkOp::Load { map: *map, origin, to, barrier });
+    }
+
+    /// Says that this warp-group is done with a stage, if `condition` holds.
+    pub fn release(&self, stage: Val<usize>, condition: Val<bool>) {
+        let is_first = (local_id() % WARP_GROUP as usize).below(1usize);
+        let (arrives, barrier) = ((is_first & condition).id(), self.free.address(stage));
+        with(|tracer| {
+            tracer.when(arrives, |tracer| tracer.emit(Statement::Bulk(BulkOp::Arrive(barrier))));
+        });
     }
 }
 
@@ -106,23 +134,51 @@ impl PhaseBarriers {
 pub struct WarpGroupSums(Vec<ir::Variable>);
 
 impl WarpGroupSums {
-    /// The first multiply must replace the sums, not add to them.
-    pub fn new(columns: usize) -> Self {
-        Self(with(|tracer| (0..columns / 2).map(|_| tracer.variable(ScalarType::F32)).collect()))
+    /// `sums` are `f32`.
+    pub fn holding<T: Value>(sums: &[Val<T>]) -> Self {
+        let ids = sums.iter().flat_map(|sum| sum.ids());
+        Self(ids.map(|id| with(|tracer| tracer.variable_holding(id))).collect())
     }
 
+    /// Sums that the first multiply must replace.
+    pub fn unset(len: usize) -> Self {
+        Self(with(|tracer| (0..len).map(|_| tracer.variable(ScalarType::F32)).collect()))
+    }
+
+    /// Comes before each batch of multiplies. It gives the left operands that are made of `held`: 16-bit
+    /// floats that lie as sums do.
+    pub fn begin<T: Value>(&mut self, held: &[Val<T>]) -> Vec<LeftOperand> {
+        let bits = |value: &Val<T>| {
+            let id = value.ids()[0];
+            Val::<u16>::of(with(|tracer| tracer.bitcast(id, ScalarType::U16))).cast::<u32>()
+        };
+        let pairs = held.chunks(2).map(|pair| (bits(&pair[0]) | bits(&pair[1]) << 16u32).id());
+        let pairs: Vec<_> = pairs.map(|id| with(|tracer| tracer.variable_holding(id))).collect();
+        emit(BulkOp::BeginMultiplies([&self.0[..], &pairs].concat()));
+        let read = |pair| with(|tracer| tracer.read(pair).unchecked());
+        pairs.as_chunks().0.iter().map(|four| LeftOperand::Registers(four.map(read))).collect()
+    }
+
+    /// Starts a product that is added to the sums if `adds`, and otherwise replaces them.
     pub fn multiply(
         &mut self,
         input: MatrixInput,
-        [left, right]: [SwizzledTile; 2],
-        add: Val<bool>,
+        left: LeftOperand,
+        right: SwizzledTile,
+        adds: bool,
     ) {
-        let accumulate = with(|tracer| tracer.value(add.id()));
+        let accumulate = Val::from(adds).id().unchecked();
         emit(BulkOp::Multiply { input, accumulator: self.0.clone(), left, right, accumulate });
     }
 
+    /// Closes a batch, and waits for those before it.
+    pub fn commit(&mut self) {
+        emit(BulkOp::CommitMultiplies);
+        emit(BulkOp::WaitMultiplies { pending: 1, settled: Vec::new() });
+    }
+
     /// Waits for every multiply, and reads the sums.
-    pub fn finish<T: Value>(self) -> Vec<Val<T>> {
+    pub fn finish<T: Value>(&self) -> Vec<Val<T>> {
         emit(BulkOp::WaitMultiplies { pending: 0, settled: self.0.clone() });
         self.0.iter().map(|&sum| Val::from_ids([with(|tracer| tracer.read(sum))])).collect()
     }

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use super::memory::Place;
 use super::state::Snapshot;
 use super::trace::{Bound, Id, here, with};
-use super::{Index, Scalar, Shared, State, Val, Value, select, sub_group};
+use super::{Index, Number, Scalar, Shared, State, Val, Value};
+use super::{local_size, scratch, select, sub_group, target};
 use crate::ir::{self, Compare, FragmentImage, FragmentType, MatrixOp, Role, Statement};
 use crate::{MatrixInput, MatrixShape, ScalarType};
 
@@ -90,7 +91,7 @@ impl<T: Scalar> Fragment<T> {
         fragment
     }
 
-    /// Loads an operand from primitive `part` of each element, such as the imaginary one.
+    /// Loads it from primitive `part` of each element, such as the imaginary one.
     #[track_caller]
     pub(crate) fn load_part<E: Value>(
         &mut self,
@@ -128,6 +129,53 @@ impl<T: Scalar> Fragment<T> {
                 site,
             }));
         });
+    }
+
+    /// Replaces each entry of this accumulator by what `change` makes of it and of its row and column.
+    ///
+    /// On wgpu the entries pass through shared memory, of which it takes a fragment for each sub-group.
+    #[track_caller]
+    pub fn map(&mut self, change: impl Fn(Val<T>, Val<usize>, Val<usize>) -> Val<T>) {
+        if self.ty.role != Role::Accumulator {
+            return here(|tracer| tracer.refuse("only an accumulator can be mapped"));
+        }
+        let (len, lanes) = (self.ty.shape.m * self.ty.shape.n, sub_group::size());
+        if !(target().shows_fragment_entries && len.is_multiple_of(lanes)) {
+            return self.map_in_memory(change);
+        }
+        for number in 0..(len / lanes) as u32 {
+            let [entry, row, col] = here(|tracer| {
+                let types = [self.ty.scalar(), ScalarType::U32, ScalarType::U32];
+                let results = types.map(|ty| tracer.fresh(ty));
+                let op = MatrixOp::Entry { results, of: self.id, number, site: tracer.site };
+                tracer.emit(Statement::Matrix(op));
+                results.map(|result| tracer.id(result))
+            });
+            let [row, col] = [row, col].map(|id| Val::<u32>::of(id).cast());
+            let changed = change(Val::of(entry), row, col);
+            let value = with(|tracer| tracer.value(changed.id()));
+            emit(MatrixOp::SetEntry { of: self.id, number, value });
+        }
+    }
+
+    #[track_caller]
+    fn map_in_memory(&mut self, change: impl Fn(Val<T>, Val<usize>, Val<usize>) -> Val<T>) {
+        let (MatrixShape { m, n, .. }, lanes) = (self.ty.shape, sub_group::size());
+        // SAFETY: the store below writes all that the sub-group reads.
+        let mut room =
+            unsafe { scratch::array(("fragments", m * n), local_size() / lanes * m * n) };
+        let start = sub_group::id() * (m * n);
+        self.store(&mut room, start, [n, 1]);
+        sub_group::barrier();
+        for first in (0..m * n).step_by(lanes) {
+            let (at, is_own) =
+                ((sub_group::lane() + first) % (m * n), sub_group::lane().below(m * n));
+            let changed = change(room.load_or_zero(start + at, is_own), at / n, at % n);
+            room.store_if(start + at, changed, is_own);
+        }
+        sub_group::barrier();
+        self.load_part(&room, start, [n, 1], 0);
+        sub_group::barrier();
     }
 
     /// Stores this accumulator. A barrier must come before any work-item reads it.
@@ -193,6 +241,15 @@ impl<T: Scalar> Fragment<T> {
             let strides = strides.map(|stride| (stride * (size_of::<E>() / size_of::<T>())) as u32);
             FragmentImage { start: place.address(tracer, part), strides }
         })
+    }
+}
+
+impl<T: Scalar + Number> Fragment<T> {
+    /// Multiplies row `r` of this accumulator by `factors[index + r]`.
+    #[track_caller]
+    pub fn scale_rows(&mut self, factors: &Shared<T>, index: impl Index) {
+        let first = index.index();
+        self.map(|entry, row, _| entry * factors.load_or_zero(first + row, true));
     }
 }
 

@@ -27,6 +27,7 @@ mod operators;
 mod range;
 #[doc(hidden)]
 pub mod rewrite;
+pub(crate) mod scratch;
 mod signature;
 mod state;
 pub mod sub_group;

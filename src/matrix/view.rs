@@ -100,6 +100,14 @@ impl<'a, T: Element> Matrix<'a, T> {
         self.storage
     }
 
+    /// The same matrix, if `U` is its own type.
+    pub(crate) fn as_type<U: Element>(self) -> Option<Matrix<'a, U>> {
+        let Self { storage, shape, conjugated } = self;
+        let same =
+            || Matrix { storage: View::new(storage.region(), storage.len()), shape, conjugated };
+        (std::any::TypeId::of::<T>() == std::any::TypeId::of::<U>()).then(same)
+    }
+
     pub(crate) fn shape(&self) -> Shape {
         self.shape
     }

@@ -42,7 +42,7 @@ impl<T> Clone for View<'_, T> {
 impl<T> Copy for View<'_, T> {}
 
 impl<'a, T> View<'a, T> {
-    pub(super) fn new(region: Region<'a>, len: usize) -> Self {
+    pub(crate) fn new(region: Region<'a>, len: usize) -> Self {
         Self { region, len, element: PhantomData }
     }
 

@@ -9,6 +9,7 @@ mod naga;
 mod nvrtc;
 mod radv;
 mod routines;
+mod tiles;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -31,6 +31,8 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
         LAYOUTS,
         &options.clone().triangle(Triangle::Upper),
     )?;
+    gemm::<f32, f32>(queue, [2048, 2048, 2048, 1], LAYOUTS, &options.clone().bf16_pieces(true))?;
+    crate::tiles::call_all(queue)?;
     herk::<Complex<f32>>(queue)?;
     gemv::<f16>(queue)?;
     each_tiling::<f16>(queue)?;

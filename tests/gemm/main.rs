@@ -8,9 +8,12 @@ mod collective;
 mod compiles;
 mod engines;
 mod in_place;
+mod parts;
+mod pieces;
 mod problem;
 mod refusals;
 mod shapes;
+mod tiles;
 mod triangles;
 
 fn main() -> std::process::ExitCode {
@@ -19,8 +22,10 @@ fn main() -> std::process::ExitCode {
     collective::register(&mut suite);
     engines::register(&mut suite);
     in_place::register(&mut suite);
+    pieces::register(&mut suite);
     refusals::register(&mut suite);
     shapes::register(&mut suite);
+    tiles::register(&mut suite);
     triangles::register(&mut suite);
     suite.run()
 }

@@ -56,8 +56,8 @@ impl Placement {
 }
 
 /// A batch on the host and on the device.
-struct Stored<T: Sample> {
-    members: Vec<HostMatrix<T>>,
+pub struct Stored<T: Sample> {
+    pub members: Vec<HostMatrix<T>>,
     /// What lies between and around the matrices.
     filler: T,
     buffer: Buffer<T>,
@@ -67,10 +67,10 @@ struct Stored<T: Sample> {
 }
 
 /// The padding of a result, which shows if it is scaled or replaced.
-const MARK: f64 = 77.0;
+pub const MARK: f64 = 77.0;
 
 /// The padding of an operand: NaN, where the type has one.
-fn poison<T: Sample>() -> T {
+pub fn poison<T: Sample>() -> T {
     T::from_f64(if T::EPSILON == 0.0 { MARK } else { f64::NAN })
 }
 
@@ -98,7 +98,7 @@ impl<T: Sample> Stored<T> {
         Ok([vec![filler; offset], matrices, vec![filler; 20]].concat())
     }
 
-    fn view(&self) -> Result<Matrix<'_, T>> {
+    pub fn view(&self) -> Result<Matrix<'_, T>> {
         let (first, Placement { layout, offset, conjugated, .. }) =
             (&self.members[0], self.placement);
         let elements = self.buffer.view(offset..)?;
@@ -114,7 +114,7 @@ impl<T: Sample> Stored<T> {
         Ok(if conjugated { view.conj() } else { view })
     }
 
-    fn view_mut(&mut self) -> Result<MatrixMut<'_, T>> {
+    pub fn view_mut(&mut self) -> Result<MatrixMut<'_, T>> {
         let (first, Placement { layout, offset, .. }) = (&self.members[0], self.placement);
         let elements = self.buffer.view_mut(offset..)?;
         MatrixMut::strided(
@@ -129,13 +129,13 @@ impl<T: Sample> Stored<T> {
     }
 
     /// What `view` shows as member `index` of a product.
-    fn member(&self, index: usize) -> HostMatrix<T> {
+    pub fn member(&self, index: usize) -> HostMatrix<T> {
         let member = &self.members[index % self.members.len()];
         if self.placement.conjugated { member.conj() } else { member.clone() }
     }
 
     /// The matrices on the device. It asserts that the buffer holds nothing new outside them.
-    fn read(&self) -> Result<Vec<HostMatrix<T>>> {
+    pub fn read(&self) -> Result<Vec<HostMatrix<T>>> {
         let read = |member| HostMatrix::read(self.view()?.member(member)?);
         let members = (0..self.members.len()).map(read).collect::<Result<Vec<_>>>()?;
         let mut pairs = self.storage(&members)?.into_iter().zip(self.buffer.to_vec()?);
@@ -216,7 +216,7 @@ impl Problem {
             })
     }
 
-    fn stored<T: Sample>(
+    pub fn stored<T: Sample>(
         &self,
         queue: &Queue,
         [rows, cols]: [usize; 2],

@@ -80,7 +80,8 @@ fn any_type(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-/// The second of two sub-groups multiplies a row-major matrix by a column-major one, `turns` times.
+/// The second of two sub-groups multiplies a row-major matrix by a column-major one, `turns` times. Then it
+/// scales row `r` by `r - 3`, and adds twice the row less the column.
 #[kernel]
 fn product<I: Float, A: Float>(
     shape: Const<MatrixShape>,
@@ -93,6 +94,10 @@ fn product<I: Float, A: Float>(
     for at in (4 * local_id()..(m + n) * k).step_by(4 * local_size()) {
         operands.store_vector(at, x.load_vector::<4>(at));
     }
+    let mut factors = Shared::<A>::new(m + 1);
+    for row in (local_id()..m).step_by(local_size()) {
+        factors[row + 1] = row.cast::<A>() - A::lit(3.0);
+    }
     barrier();
     if sub_group::id() == 1 {
         // Enough of them that one numbered like a type (`f16`, `f32`) would clash with its name.
@@ -102,6 +107,8 @@ fn product<I: Float, A: Float>(
             let left = Fragment::left(*shape, &operands, 0, [k, 1]);
             sum.add_product(&left, &Fragment::right(*shape, &operands, m * k, [1, k]));
         }
+        sum.scale_rows(&factors, 1);
+        sum.map(|entry, row, col| entry + (2 * row).cast::<A>() - col.cast::<A>());
         sum.store(&mut result, 0, [n, 1]);
     }
     barrier();
@@ -124,11 +131,10 @@ fn fragments<I: Float + Sample, A: Float + Sample>(suite: &mut Suite, input: Sca
             for (at, found) in c.to_vec()?.into_iter().enumerate() {
                 let term =
                     |l: usize| x[at / n * k + l].widen().re * x[(m + at % n) * k + l].widen().re;
-                assert_eq!(
-                    found.widen().re,
-                    3.0 * (0..k).map(term).sum::<f64>(),
-                    "{shape:?} at {at}"
-                );
+                let (row, col, sum) =
+                    ((at / n) as f64, (at % n) as f64, (0..k).map(term).sum::<f64>());
+                let expected = 3.0 * sum * (row - 3.0) + 2.0 * row - col;
+                assert_eq!(found.widen().re, expected, "{shape:?} at {at}");
             }
         }
         Ok(())

@@ -4,6 +4,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod kept;
+#[path = "../gemm/parts.rs"]
+mod parts;
 mod posing;
 #[path = "../gemm/problem.rs"]
 mod problem;

@@ -1,6 +1,6 @@
 //! Each routine at a random shape, against the host's reference. A new routine joins [`check_all`].
 
-use compat::collective::MatmulScalar;
+use compat::collective::{MainLoop, MatmulScalar};
 use compat::linalg::{self, Bidiagonal, BidiagonalOptions, BlasScalar, GemmOptions, Side, Unitary};
 use compat::prelude::*;
 use compat::testing::*;
@@ -9,6 +9,7 @@ use fastrand::Rng;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
+use crate::parts::{self, Supply};
 use crate::problem::{Input, Output, Problem};
 use crate::random::pick;
 
@@ -22,6 +23,13 @@ pub fn check_all(queue: &Queue, rng: &mut Rng) -> Result<()> {
     gemm::<bf16, f32>(queue, rng)?;
     gemm::<i8, i32>(queue, rng)?;
     gemv::<bf16>(queue, rng)?;
+    parts::check_chain::<f16>(
+        queue,
+        pick(rng, &[16, 32]),
+        &GemmOptions::default(),
+        pick(rng, &LAYOUTS),
+    )?;
+    tiles::<Complex<f32>>(queue, rng)?;
     wide_elements(queue, rng)?;
     in_type::<f32>(queue, rng)?;
     in_type::<Complex<f32>>(queue, rng)?;
@@ -58,6 +66,16 @@ fn gemm<T: Input, O: Output<T>>(queue: &Queue, rng: &mut Rng) -> Result<()> {
     let extent = [if triangle.is_some() { n } else { m }, n, k];
     let deep = Problem::plain(extent, [(); 3].map(|()| pick(rng, &LAYOUTS))).aligned([16; 3]);
     Problem { triangle, ..deep }.check::<T, O>(queue, &options)
+}
+
+fn tiles<T: Input>(queue: &Queue, rng: &mut Rng) -> Result<()> {
+    let options = GemmOptions::default().tf32(rng.bool());
+    let main_loop = MainLoop::<T>::new(queue.device(), pick(rng, &[16, 32, 64]), &options)?;
+    let extent @ [.., k] = [(); 3].map(|()| size(rng, 70));
+    let problem = Problem::plain(extent, [(); 3].map(|()| pick(rng, &LAYOUTS)));
+    let supplies = [Supply::Tile, Supply::Closure, Supply::Memory];
+    let supplies = [pick(rng, &supplies), pick(rng, &supplies[1..])];
+    parts::check_product(queue, main_loop, &problem, supplies, [rng.usize(1..=k), rng.usize(1..=2)])
 }
 
 /// A matrix on the device, in a random layout.

@@ -5,7 +5,7 @@
 
 use super::line_and_depth_steps;
 use crate::ScalarType::{self, BF16, F16, F32, F64, I8, U16, U32};
-use crate::backends::c::Printer;
+use crate::backends::c::{Printer, value};
 use crate::backends::intrinsics::{AmdMatrices, Intrinsics};
 use crate::ir::{Fragment, FragmentImage, FragmentType, MatrixOp, Role};
 
@@ -152,6 +152,17 @@ impl Printer<'_> {
                     self.line(format!("at[{}] = {}.s{index};", index * step, name(fragment)));
                 }
                 self.close();
+            }
+            MatrixOp::Entry { results: [entry, row, col], of, number, .. } => {
+                let (_, layout) = self.fragment_layout(of);
+                self.define(entry, format!("{}.s{number}", name(of)));
+                for (coordinate, steps) in [(row, [1, 0]), (col, [0, 1])] {
+                    let (first, step) = layout.offsets(steps);
+                    self.define(coordinate, format!("{first} + {}", number * step));
+                }
+            }
+            MatrixOp::SetEntry { of, number, value: entry } => {
+                self.line(format!("{}.s{number} = {};", name(of), value(entry)));
             }
         }
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::line_and_depth_steps;
 use crate::ScalarType::{self, BF16, F32, F64, I8, I32, U32};
 use crate::backends::c::ptx::{Operand, registers};
-use crate::backends::c::{Printer, type_name};
+use crate::backends::c::{Printer, type_name, value};
 use crate::backends::intrinsics::WARP_SIZE;
 use crate::ir::{Fragment, FragmentImage, FragmentType, MatrixOp, Role};
 use crate::{MatrixInput, MatrixShape};
@@ -116,6 +116,14 @@ impl Printer<'_> {
                 self.multiply_add(accumulator, left, right);
             }
             MatrixOp::Store(fragment, image) => self.store_accumulator(fragment, &image),
+            MatrixOp::Entry { results: [entry, row, col], of, number, .. } => {
+                self.define(entry, register(of, number as usize));
+                self.define(row, format!("g + {}", number / 2 % 2 * 8));
+                self.define(col, format!("2 * t + {}", number % 2 + number / 4 * 8));
+            }
+            MatrixOp::SetEntry { of, number, value: entry } => {
+                self.line(format!("{} = {};", register(of, number as usize), value(entry)));
+            }
         }
     }
 

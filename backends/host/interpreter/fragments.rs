@@ -10,10 +10,10 @@ use half::{bf16, f16};
 use super::area::Place;
 use super::checker::Touch;
 use super::code::{Code, Compiler};
-use super::registers::Lane;
+use super::registers::{Lane, Register};
 use super::word::{Word, by_size};
 use super::{Machine, Outcome, fault};
-use crate::ir::{Fragment, FragmentType, MatrixOp, Site};
+use crate::ir::{Fragment, FragmentType, MatrixOp, Role, Site};
 use crate::{MatrixInput, MatrixShape, ScalarType};
 
 pub enum FragmentStep {
@@ -21,6 +21,8 @@ pub enum FragmentStep {
     Negate { to: Fragment, from: Fragment },
     MultiplyAdd([Fragment; 3], Site),
     Transfer(Transfer),
+    Entry { of: Fragment, number: usize, results: [Register; 3] },
+    SetEntry { of: Fragment, number: usize, value: Register },
 }
 
 /// A load or a store.
@@ -47,6 +49,13 @@ impl FragmentStep {
                     touch: if let MatrixOp::Load(..) = op { Touch::Read } else { Touch::Write },
                 })
             }
+            MatrixOp::Entry { results, of, number, .. } => {
+                let results = results.map(|result| compiler.value(result));
+                Self::Entry { of, number: number as usize, results }
+            }
+            MatrixOp::SetEntry { of, number, value } => {
+                Self::SetEntry { of, number: number as usize, value: compiler.value(value) }
+            }
         }
     }
 }
@@ -67,7 +76,8 @@ fn decode(ty: &FragmentType, bits: u64) -> f64 {
         ScalarType::F16 => f16::from_bits(bits as u16).into(),
         ScalarType::BF16 => bf16::from_bits(bits as u16).into(),
         ScalarType::I8 => (bits as i8).into(),
-        ScalarType::F32 if ty.shape.input == MatrixInput::Tf32 => {
+        ScalarType::I32 => (bits as i32).into(),
+        ScalarType::F32 if ty.shape.input == MatrixInput::Tf32 && ty.role != Role::Accumulator => {
             f32::from_bits(bits as u32 & TF32_BITS).into()
         }
         ScalarType::F32 => f32::from_bits(bits as u32).into(),
@@ -129,6 +139,28 @@ impl Machine<'_> {
                 for sub_group in self.sub_groups(transfer.start.site)? {
                     self.check_image(transfer, sub_group)?;
                     by_size!(transfer.start, self.transfer(transfer, sub_group))?;
+                }
+            }
+            FragmentStep::Entry { of, number, results: [value, row, col] } => {
+                drop(leaders);
+                let MatrixShape { n, accumulator, .. } = code.fragments[of.index()].shape;
+                for lane in self.active.clone().lanes() {
+                    let at = number * size + lane % size;
+                    let entry = self.fragments[of.index()][part(of, lane / size)][at];
+                    if value.wide {
+                        self.registers.lanes_mut(value)[lane] = encode(accumulator, entry);
+                    } else {
+                        self.registers.lanes_mut(value)[lane] = encode(accumulator, entry) as u32;
+                    }
+                    self.registers.lanes_mut(row)[lane] = (at / n) as u32;
+                    self.registers.lanes_mut(col)[lane] = (at % n) as u32;
+                }
+            }
+            FragmentStep::SetEntry { of, number, value } => {
+                for lane in self.active.lanes() {
+                    let entries = &mut self.fragments[of.index()][part(of, lane / size)];
+                    entries[number * size + lane % size] =
+                        decode(&code.fragments[of.index()], self.registers.get(value, lane));
                 }
             }
         }

@@ -99,6 +99,9 @@ impl Printer<'_> {
             MatrixOp::Negate { .. } => {
                 return Err(self.target.unsupported(self.kernel, "f64 or tf32 matrix fragments"));
             }
+            MatrixOp::Entry { .. } | MatrixOp::SetEntry { .. } => {
+                return Err(self.target.unsupported(self.kernel, "single entries of fragments"));
+            }
         };
         self.line(line);
         Ok(())

@@ -16,6 +16,7 @@ pub enum Type {
     Bf16,
     F32,
     Tf32,
+    F32split,
     F64,
     C32,
     C64,
@@ -25,7 +26,7 @@ impl Type {
     /// The letter that starts BLAS's routines of this type.
     pub fn blas_letter(self) -> Option<&'static str> {
         match self {
-            Self::F32 => Some("S"),
+            Self::F32 | Self::F32split => Some("S"),
             Self::F64 => Some("D"),
             Self::C32 => Some("C"),
             Self::C64 => Some("Z"),

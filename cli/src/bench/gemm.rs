@@ -79,11 +79,11 @@ fn bias_relu<T: Float + MatmulScalar<Accumulator = f32>>(
 pub fn run(queue: &Queue, arguments: &Arguments) -> Result<Vec<Record>> {
     let ty = arguments.case.ty;
     if arguments.bias_relu {
-        return with_type!(ty, [F16 f16, Bf16 bf16, F32 f32, Tf32 f32], fused(queue, arguments));
+        return with_type!(ty, [F16 f16, Bf16 bf16, F32 f32, Tf32 f32, F32split f32], fused(queue, arguments));
     }
     with_type!(
         ty,
-        [F16 f16, Bf16 bf16, F32 f32, Tf32 f32, F64 f64, C32 Complex<f32>, C64 Complex<f64>],
+        [F16 f16, Bf16 bf16, F32 f32, Tf32 f32, F32split f32, F64 f64, C32 Complex<f32>, C64 Complex<f64>],
         plain(queue, arguments)
     )
 }
@@ -178,7 +178,9 @@ impl<'a, T: Input> Operands<'a, T> {
         product: &'a Product<T>,
     ) -> Result<(Self, Buffer<T>)> {
         let Shape { m, n, batch, .. } = product.shape;
-        let mut options = GemmOptions::default().tf32(product.ty == Type::Tf32);
+        let mut options = GemmOptions::default()
+            .tf32(product.ty == Type::Tf32)
+            .bf16_pieces(product.ty == Type::F32split);
         if let Some(engine) = arguments.engine {
             options = options.engine(engine.into());
         }

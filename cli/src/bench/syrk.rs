@@ -36,7 +36,7 @@ pub fn run(queue: &Queue, arguments: &Arguments) -> Result<Vec<Record>> {
     match arguments.case.ty {
         Type::C32 => hermitian::<Complex<f32>>(queue, arguments),
         Type::C64 => hermitian::<Complex<f64>>(queue, arguments),
-        Type::Tf32 => Err("syrk has no tf32".into()),
+        ty @ (Type::Tf32 | Type::F32split) => Err(format!("syrk has no {ty}").into()),
         ty => with_type!(ty, [F16 f16, Bf16 bf16, F32 f32, F64 f64], symmetric(queue, arguments)),
     }
 }

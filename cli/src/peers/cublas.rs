@@ -32,7 +32,7 @@ fn codes(ty: Type) -> (i32, i32) {
     match ty {
         Type::F16 => (2, COMPUTE_32F),
         Type::Bf16 => (14, COMPUTE_32F),
-        Type::F32 => (0, COMPUTE_32F),
+        Type::F32 | Type::F32split => (0, COMPUTE_32F),
         Type::Tf32 => (0, COMPUTE_32F_FAST_TF32),
         Type::F64 => (1, COMPUTE_64F),
         Type::C32 => (4, COMPUTE_32F),

@@ -112,6 +112,20 @@ pub(super) fn time<T: MatmulScalar>(
     (tiles.hypot(memory) + workspace * overhead.workspace / units + on_device).hypot(on_host)
 }
 
+/// The time of an `f32` product from `bf16` pieces, which take `bytes`. It makes five launches.
+pub(super) fn time_from_pieces(
+    info: &DeviceInfo,
+    product: &Product<'_, f32>,
+    route: Route,
+    speed: usize,
+    bytes: usize,
+) -> f64 {
+    let cutting = bytes as f64 * Overhead::GPU.workspace / units(info) as f64;
+    let [on_device, on_host] = Overhead::GPU.launch.map(|each| each * 5.0);
+    (tiles_time(info, &Work::WARP_GROUPS, product, route, speed) + cutting + on_device)
+        .hypot(on_host)
+}
+
 /// The time that the busiest compute unit spends on its tiles.
 fn tiles_time<T: MatmulScalar>(
     info: &DeviceInfo,

@@ -6,22 +6,52 @@
 //! loads the next step's fragments before it multiplies this step's. A complex product is four real
 //! ones, on the real and imaginary parts as fragments of their own.
 
-use super::epilogue::{Run, Writer};
-use super::loader::{Loader, is_ragged};
-use super::product::Tiled;
-use super::schedule::Work;
+use super::distribution::{Digit, Distribution};
+use super::loader::{Loader, mend};
+use super::main_loop::Setup;
 use super::tiling::{Arithmetic, Image, Staging, Tiling};
-use super::{MatmulScalar, vector_len};
-use crate::MatrixShape;
+use super::{MatmulScalar, Source, Tile, vector_len};
 use crate::ir::Role;
-use crate::kernel::{Fragment, commit_copies, target, wait_for_copies};
+use crate::kernel::{Fragment, commit_copies, scratch, target, wait_for_copies};
 use crate::prelude::*;
+use crate::{DeviceInfo, MatrixShape};
 
 /// For each fragment of a block, its real part and, if it has one, its imaginary part.
 type Block<T> = Vec<Vec<Fragment<T>>>;
 
 fn block<T: MatmulScalar, P: Scalar>(count: usize, make: impl Fn() -> Fragment<P>) -> Block<P> {
     (0..count).map(|_| (0..1 + usize::from(T::CONJUGATES)).map(|_| make()).collect()).collect()
+}
+
+fn shape_and_staging<T: MatmulScalar>(
+    info: &DeviceInfo,
+    tiling: Tiling,
+    arithmetic: Arithmetic,
+) -> (MatrixShape, Staging) {
+    let shape = arithmetic.shape(info, tiling.tile[2]).expect("the tiling suits the device");
+    (shape, Staging::new(info, &tiling, shape, size_of::<T::Accumulator>()))
+}
+
+/// The entries of a fragment have no known places, so a tile's are those that [`unpack`] gives out: each
+/// sub-group's lanes take runs along the rows of its part.
+pub(super) fn distribution<T: MatmulScalar>(setup: Setup) -> Distribution {
+    let (tiling @ Tiling { tile, part, .. }, lanes) = (setup.tiling, sub_group::size());
+    let (shape, Staging { cols, .. }) = shape_and_staging::<T>(&target(), tiling, setup.arithmetic);
+    let run_len = setup.run_len.min(shape.m * cols / lanes).min(cols);
+    let across = (cols / run_len).min(lanes);
+    let digits = vec![
+        Digit::across(across, run_len),
+        Digit::down(lanes / across, 1),
+        Digit::across(tile[1] / part[1], part[1]),
+        Digit::down(tile[0] / part[0], part[0]),
+    ];
+    let start = |entry: usize| {
+        let (block, within) = (entry / (shape.m * cols), entry % (shape.m * cols));
+        let per_row = part[1] / cols;
+        [block / per_row * shape.m + within / cols, block % per_row * cols + within % cols]
+    };
+    let runs = (0..part[0] * part[1]).step_by(lanes * run_len).map(start).collect();
+    Distribution { shape: [tile[0], tile[1]], digits, runs, run_len }
 }
 
 /// All that the engine keeps in shared memory.
@@ -35,30 +65,24 @@ pub(super) struct Arrays<T: MatmulScalar> {
 }
 
 impl<T: MatmulScalar> Arrays<T> {
-    /// `None` if the device has no matrix shape for the arithmetic.
-    ///
     /// # Safety
     ///
     /// Nothing may be read from them before it is written.
-    pub unsafe fn allocate(
-        tiling: Tiling,
-        arithmetic: Arithmetic,
-        along_depth: [bool; 2],
-    ) -> Option<Self> {
+    pub unsafe fn allocate(tiling: Tiling, arithmetic: Arithmetic, along_depth: [bool; 2]) -> Self {
         let (info, depth) = (target(), tiling.tile[2]);
-        let shape = arithmetic.shape(&info, depth)?;
+        let (shape, staging) = shape_and_staging::<T>(&info, tiling, arithmetic);
         let images = [0, 1].map(|side| {
             Image::for_fragments(tiling.tile[side], depth, along_depth[side], size_of::<T>())
         });
-        let staging = Staging::new(&info, &tiling, shape, size_of::<T::Accumulator>());
         // SAFETY: passed on to the caller.
         let (stages, rows) = unsafe {
             (
-                images.map(|image| Shared::uninit(tiling.stages * image.len)),
-                Shared::uninit(tiling.parts() * shape.m * staging.pitch),
+                [0, 1]
+                    .map(|side| scratch::array(("stages", side), tiling.stages * images[side].len)),
+                scratch::array("accumulators", tiling.parts() * shape.m * staging.pitch),
             )
         };
-        Some(Self { shape, images, stages, rows, staging })
+        Self { shape, images, stages, rows, staging }
     }
 }
 
@@ -110,20 +134,6 @@ impl<T: MatmulScalar> Side<T> {
     }
 }
 
-/// Completes both operands' tiles at depth `done`, which have arrived in tile `stage`.
-#[device]
-fn mend<T: MatmulScalar>(
-    [from_a, from_b]: [&Loader<'_, T>; 2],
-    a: &mut Side<T>,
-    b: &mut Side<T>,
-    [stage, done]: [Val<usize>; 2],
-) {
-    if is_ragged([from_a, from_b], done) {
-        from_a.mend(&mut a.stages, stage, done, &|value| value);
-        from_b.mend(&mut b.stages, stage, done, &|value| value);
-    }
-}
-
 /// Adds the products of one step. `conjugated` tells it of the left and of the right.
 fn add_products<P: Scalar, S: Scalar>(
     sums: &mut Block<S>,
@@ -152,65 +162,64 @@ fn add_products<P: Scalar, S: Scalar>(
     }
 }
 
-/// Passes the accumulators through shared memory, from which each work-item takes runs of a row.
+/// Passes the accumulators through shared memory, a row of fragments at a time, and gives the work-item's
+/// entries.
 ///
 /// # Safety
 ///
-/// The whole work-group must call it, with `first` the place of the sub-group's block.
-unsafe fn write<T: MatmulScalar, O: Number>(
-    writer: &mut Writer<'_, T::Accumulator, O>,
+/// The whole sub-group must call it.
+unsafe fn unpack<T: MatmulScalar>(
     sums: &Block<T::SumPart>,
-    tiling: Tiling,
+    distribution: &Distribution,
     shape: MatrixShape,
     (mut staging, Staging { cols, pitch }): (Shared<T::Accumulator>, Staging),
-    first: Run,
-) {
-    let (lanes, per_row) = (sub_group::size(), tiling.part[1] / cols);
-    let start = sub_group::id() * (shape.m * pitch);
-    let len = writer.width((shape.m * cols / lanes).min(cols));
-    let (across, width) = ((cols / len).min(lanes), len.min(vector_len::<T::Accumulator>()));
-    let (lane_row, lane_col) = (sub_group::lane() / across, sub_group::lane() % across * len);
-    for (number, neighbours) in sums.chunks(cols / shape.n).enumerate() {
+) -> Vec<Val<T::Accumulator>> {
+    let (start, len) = (sub_group::id() * (shape.m * pitch), distribution.run_len);
+    let across = (cols / len).min(sub_group::size());
+    let first = start + sub_group::lane() / across * pitch + sub_group::lane() % across * len;
+    let blocks = sums.chunks(cols / shape.n);
+    let runs = distribution.runs.chunks(distribution.runs.len() / blocks.len());
+    let (width, mut entries) = (len.min(vector_len::<T::Accumulator>()), Vec::new());
+    for (neighbours, runs) in blocks.zip(runs) {
         for (position, parts) in neighbours.iter().enumerate() {
             for (part, fragment) in parts.iter().enumerate() {
                 fragment.store_part(&mut staging, start + position * shape.n, [pitch, 1], part);
             }
         }
         sub_group::barrier();
-        let run = |skip: usize| {
-            let (row, col) = (skip / cols, skip % cols);
-            let index = start + lane_row * pitch + lane_col + (row * pitch + col);
-            // SAFETY: the pitch is whole vectors, and a run starts at a multiple of its length.
-            let load = |at: usize| unsafe { staging.load_aligned(index + at, width, true) };
-            let values: Vec<_> = (0..len).step_by(width).flat_map(load).collect();
-            let row = first.row + lane_row + (number / per_row * shape.m + row);
-            let col = first.col + lane_col + (number % per_row * cols + col);
-            (Run { row, col, ..first }, values)
-        };
-        writer.write(&(0..shape.m * cols).step_by(lanes * len).map(run).collect::<Vec<_>>());
+        for &[row, col] in runs {
+            for skip in (0..len).step_by(width) {
+                let index = first + (row % shape.m * pitch + col % cols + skip);
+                // SAFETY: the pitch is whole vectors, and a run starts at a multiple of its length.
+                entries.extend(unsafe { staging.load_aligned(index, width, true) });
+            }
+        }
         sub_group::barrier();
     }
+    entries
 }
 
 /// # Safety
 ///
-/// The operands, the writer and the launch must be those of one plan.
+/// As for `MainLoop::accumulate`.
 #[device]
-pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
-    tiled: &Traced<Tiled<'_, T>>,
-    writer: &mut Writer<'_, T::Accumulator, O>,
+pub(super) unsafe fn add_product<T: MatmulScalar>(
+    setup: Setup,
+    tile: &mut Tile<T::Accumulator>,
+    operands: &[Source<'_, T>; 2],
+    depth: Val<usize>,
 ) {
-    let (tiling, work, info) = (*tiled.tiling, Work::of_group(tiled), target());
-    let operands = [&tiled.left, &tiled.right];
-    let along_depth = operands.map(|operand| operand.form.along_depth);
+    let (tiling, forms) = (setup.tiling, operands.each_ref().map(Source::form));
+    let along_depth = forms.map(|form| form.along_depth);
     // SAFETY: each stage is filled before it is read, and a sub-group reads only the accumulators
     // that it has just stored.
-    let arrays = unsafe { Arrays::<T>::allocate(tiling, *tiled.arithmetic, along_depth) };
-    let Some(Arrays { shape, images, stages: [left, right], rows, staging }) = arrays else {
-        return;
-    };
-    let narrowest = tiled.left.form.width.min(tiled.right.form.width);
-    let asynchronous = tiling.is_asynchronous(&info, narrowest * size_of::<T>());
+    let arrays = unsafe { Arrays::<T>::allocate(tiling, setup.arithmetic, along_depth) };
+    let Arrays { shape, images, stages: [left, right], rows, staging } = arrays;
+    let [from_a, from_b] = [0, 1].map(|side: usize| {
+        Loader::new(&operands[side], [tiling.tile[side], tiling.tile[2]], images[side])
+    });
+    let asynchronous =
+        tiling.is_asynchronous(&target(), from_a.piece_bytes().min(from_b.piece_bytes()));
     let stages = if asynchronous { tiling.stages } else { tiling.stages.min(2) };
     let stage_depth = tiling.tile[2];
     let steps = stage_depth / shape.k;
@@ -221,13 +230,6 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         first: [sub_group::id() / across, sub_group::id() % across][side] * tiling.part[side],
         extent: [[shape.m, shape.n][side], shape.k],
     });
-    // SAFETY: the plan's tiles lie within its operands.
-    let (from_a, from_b) = unsafe {
-        (
-            Loader::new(&tiled.left, work, 0, [tiling.tile[0], stage_depth], at_a.image),
-            Loader::new(&tiled.right, work, 1, [tiling.tile[1], stage_depth], at_b.image),
-        )
-    };
     let mut a = Side::new(left, tiling, shape, at_a, 0);
     let mut b = Side::new(right, tiling, shape, at_b, 1);
     let per_row = tiling.part[1] / shape.n;
@@ -261,14 +263,14 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
         from_b.put(&mut b.stages, Val::zero(), &first[1]);
     }
     wait_for_copies(pending);
-    mend([&from_a, &from_b], &mut a, &mut b, [Val::zero(); 2]);
+    mend([&from_a, &from_b], &mut a.stages, &mut b.stages, [Val::zero(); 2], &|_, value| value);
     barrier();
     let (mut reading, mut filling, mut ahead) =
         (0usize, stages - 1, (stages - 1).max(1) * stage_depth);
     a.load(at_a, reading, 0);
     b.load(at_b, reading, 0);
 
-    for turn in 0..work.depth.div_ceil(stage_depth) {
+    for turn in 0..depth.div_ceil(stage_depth) {
         #[unroll]
         for step in 0..steps {
             let next = (step + 1) % steps;
@@ -284,7 +286,8 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
                 wait_for_copies(pending);
                 (filling, ahead) = (reading, (ahead + stage_depth).small());
                 reading = select::<usize>(reading == stages - 1, 0, reading + 1).small();
-                mend([&from_a, &from_b], &mut a, &mut b, [reading, (turn + 1) * stage_depth]);
+                let arrived = [reading, (turn + 1) * stage_depth];
+                mend([&from_a, &from_b], &mut a.stages, &mut b.stages, arrived, &|_, value| value);
                 barrier();
             }
             a.load(at_a, reading, next);
@@ -298,19 +301,13 @@ pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
             } else if !asynchronous && next == 0 {
                 fetched = fetch(ahead);
             }
-            let conjugated = operands.map(|operand| operand.form.conjugated);
+            let conjugated = forms.map(|form| form.conjugated);
             add_products(&mut sums, &a.steps[step % 2], &b.steps[step % 2], conjugated);
         }
     }
     commit_copies();
     wait_for_copies(0);
-
-    let first = Run {
-        member: work.output_member,
-        row: work.origin[0] + at_a.first,
-        col: work.origin[1] + at_b.first,
-    };
-    let writer = &mut writer.of_tile(work.origin, tiling);
     // SAFETY: every work-item gets here.
-    unsafe { write::<T, O>(writer, &sums, tiling, shape, (rows, staging), first) };
+    let product = unsafe { unpack::<T>(&sums, &tile.distribution, shape, (rows, staging)) };
+    tile.add(product);
 }

@@ -1,4 +1,4 @@
-//! Moves an operand's tiles from global to shared memory, a few pieces for each work-item.
+//! Moves an operand's tiles to shared memory, a few pieces for each work-item.
 //!
 //! A piece is as wide as the operand's alignment allows, and the main loop moves only whole ones. All
 //! others arrive as zeros. One that the end of its line cuts short is then mended in shared memory,
@@ -6,10 +6,9 @@
 //!
 //! A work-item's pieces lie at constant steps from its first, so they need no registers of their own.
 
-use super::operand::Operand;
-use super::schedule::Work;
+use super::operand::Form;
 use super::tiling::Image;
-use super::{MatmulScalar, SECTOR_BYTES, vector_len};
+use super::{MatmulScalar, SECTOR_BYTES, Source, vector_len};
 use crate::prelude::*;
 
 /// The elements of the pieces that a work-item mends at once.
@@ -57,60 +56,76 @@ impl Cut {
     }
 }
 
-pub(super) struct Loader<'a, T: MatmulScalar> {
+/// The way to a work-item's pieces in memory.
+#[derive(Clone, Copy)]
+struct Path<'a, T: Value> {
     elements: &'a Global<T>,
     /// The operand's, of which one is known to be 1.
     strides: [Val<usize>; 2],
-    cut: Cut,
-    /// The place of the work-item's first piece, and its position in the operand in the first tile.
-    first: Place,
+    /// The position of the first piece in the first tile.
     position: Val<usize>,
+}
+
+impl<T: Value> Path<'_, T> {
+    /// Where a piece of the tile at depth `done` is.
+    fn to(&self, step: Place, done: Val<usize>) -> Val<usize> {
+        self.position + done * self.strides[1] + offset(step, self.strides)
+    }
+}
+
+pub(super) struct Loader<'a, T: MatmulScalar> {
+    operand: &'a Source<'a, T>,
+    /// `None` if the elements are fetched one by one.
+    path: Option<Path<'a, T>>,
+    cut: Cut,
+    /// The place of the work-item's first piece.
+    first: Place,
     /// False for the work-items that a small tile leaves without a piece.
     has_piece: Val<bool>,
-    /// The operand's outer size and depth, from the first tile's corner on.
-    extent: [Val<usize>; 2],
     pub image: Image,
 }
 
 impl<'a, T: MatmulScalar> Loader<'a, T> {
-    /// The loader of the left (0) or right (1) operand's tiles of `[outer, depth]`, which lie in
-    /// shared memory as `image`.
-    ///
-    /// # Safety
-    ///
-    /// `work` must lie within the operand, and the arrays given later must hold the image.
-    pub unsafe fn new(
-        operand: &'a Traced<Operand<'_, T>>,
-        work: Work,
-        side: usize,
-        tile: [usize; 2],
-        image: Image,
-    ) -> Self {
-        let axis = usize::from(operand.form.along_depth);
-        let width = operand.form.width.min(tile[axis]);
+    /// The loader of an operand's tiles of `[outer, depth]`, which lie in shared memory as `image`. The
+    /// arrays that it is given later must hold that.
+    pub fn new(operand: &'a Source<'a, T>, tile: [usize; 2], image: Image) -> Self {
+        let loader = Self::with(operand, operand.form(), tile, image);
+        let path = operand.stored().map(|stored| {
+            let (start, strides) = operand.start(stored);
+            Path {
+                elements: &stored.elements,
+                strides,
+                position: start + offset(loader.first, strides),
+            }
+        });
+        Self { path, ..loader }
+    }
+
+    /// One that makes vectors along the depth out of single elements, wherever they are.
+    pub fn by_elements(operand: &'a Source<'a, T>, tile: [usize; 2], image: Image) -> Self {
+        Self::with(operand, Form::computed::<T>(), tile, image)
+    }
+
+    fn with(operand: &'a Source<'a, T>, form: Form, tile: [usize; 2], image: Image) -> Self {
+        let axis = usize::from(form.along_depth);
+        let width = form.width.min(tile[axis]);
         // If the store transposes, neighbours share only a 32-byte sector, to stay on their own banks.
         let shared =
             if image.strides[axis] == 1 { usize::MAX } else { SECTOR_BYTES / size_of::<T>() };
         let cut = Cut { tile, axis, width, run: tile[axis].min(shared) / width };
-        let mut strides = *operand.strides;
-        strides[axis] = 1.into();
         let first = cut.place(local_id() % cut.count().min(local_size()));
-        let place = [work.origin[side] + first[0], work.first_depth + first[1]];
-        Self {
-            elements: &operand.elements,
-            strides,
-            cut,
-            first,
-            position: work.operand_member * operand.batch_stride + offset(place, strides),
-            has_piece: local_id().below(cut.count()) | (cut.count() >= local_size()),
-            extent: [operand.outer.saturating_sub(work.origin[side]), work.depth],
-            image,
-        }
+        let has_piece = local_id().below(cut.count()) | (cut.count() >= local_size());
+        Self { operand, path: None, cut, first, has_piece, image }
     }
 
-    /// Where a piece of the tile at depth `done` is.
-    fn source(&self, step: Place, done: Val<usize>) -> Val<usize> {
-        self.position + done * self.strides[1] + offset(step, self.strides)
+    /// The bytes that it loads at once; none if the elements are not in memory.
+    pub fn piece_bytes(&self) -> usize {
+        self.path.map_or(0, |_| self.cut.width * size_of::<T>())
+    }
+
+    /// The place of each of the work-item's pieces.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.cut.steps().map(|step| [0, 1].map(|axis| self.first[axis] + step[axis]))
     }
 
     fn target(&self, step: Place, stage: Val<usize>) -> Val<usize> {
@@ -121,7 +136,7 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     /// Whether the operand has element `at` of a piece of the tile at depth `done`.
     fn has(&self, mut step: Place, at: usize, done: Val<usize>) -> Val<bool> {
         step[self.cut.axis] += at;
-        let left = [self.extent[0], self.extent[1].saturating_sub(done)];
+        let left = [self.operand.rows(), self.operand.cols().saturating_sub(done)];
         let inside = |axis: usize| step[axis].below(left[axis].saturating_sub(self.first[axis]));
         inside(0) & inside(1)
     }
@@ -132,12 +147,26 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
 
     /// Loads the work-item's pieces of the tile at depth `done`.
     pub fn fetch(&self, done: Val<usize>) -> Vec<Val<T>> {
+        let Some(path) = self.path else { return self.compute(done) };
         let load = |step| {
-            let (position, is_whole) = (self.source(step, done), self.is_whole(step, done));
+            let (position, is_whole) = (path.to(step, done), self.is_whole(step, done));
             // SAFETY: a piece starts at a multiple of its width, in a line that is aligned to that.
-            unsafe { self.elements.load_aligned(position, self.cut.width, is_whole) }
+            unsafe { path.elements.load_aligned(position, self.cut.width, is_whole) }
         };
         self.cut.steps().flat_map(load).collect()
+    }
+
+    /// [`Self::fetch`], an element at a time.
+    #[device]
+    fn compute(&self, done: Val<usize>) -> Vec<Val<T>> {
+        let of_piece = |[outer, depth]: Place| {
+            (0..self.cut.width).map(move |at| self.operand.element([outer, done + depth + at]))
+        };
+        let mut values = vec![Val::<T>::zero(); self.cut.steps().count() * self.cut.width];
+        if self.operand.rows() > 0 && done < self.operand.cols() {
+            values.copy_from_slice(&self.places().flat_map(of_piece).collect::<Vec<_>>());
+        }
+        values
     }
 
     /// Stores what [`Self::fetch`] gave, converted, as tile `stage` of `shared`.
@@ -167,21 +196,22 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         done: Val<usize>,
         [share, shares]: [usize; 2],
     ) {
+        let path = self.path.expect("only pieces in memory are wide enough");
         #[unroll]
         for step in self.cut.steps().skip(share).step_by(shares) {
-            let (to, from) = (self.target(step, stage), self.source(step, done));
+            let (to, from) = (self.target(step, stage), path.to(step, done));
             let count = select(self.is_whole(step, done), self.cut.width, 0);
             if self.has_piece {
                 // SAFETY: both places are aligned to the width, and the caller keeps the stage free.
-                unsafe { shared.copy_piece_async(to, self.cut.width, self.elements, from, count) };
+                unsafe { shared.copy_piece_async(to, self.cut.width, path.elements, from, count) };
             }
         }
     }
 
     /// The least depth from which a tile has pieces that are cut short. It is past the end if none has.
     fn first_ragged(&self) -> Val<usize> {
-        let (Cut { tile, axis, width, .. }, [outer, depth]) = (self.cut, self.extent);
-        let is_even = (self.extent[axis] % width).below(1usize);
+        let (Cut { tile, axis, width, .. }, [outer, depth]) = (self.cut, self.operand.extent);
+        let is_even = (self.operand.extent[axis] % width).below(1usize);
         match axis {
             0 => select(is_even | !outer.below(tile[0]), depth, 0),
             _ => select(is_even, depth, depth / tile[1] * tile[1]),
@@ -191,8 +221,9 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     /// Stores what there is of the work-item's pieces that are cut short. Its own part of the tile at depth
     /// `done` must have arrived in tile `stage`.
     #[device]
-    pub fn mend<S: Value>(
+    fn mend<S: Value>(
         &self,
+        path: Path<'_, T>,
         shared: &mut Shared<S>,
         stage: Val<usize>,
         done: Val<usize>,
@@ -204,15 +235,16 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
             let is_short = self.has_piece & !self.is_whole(step, done);
             (0..cut.width - 1).map(move |at| {
                 let is_wanted = is_short & self.has(step, at, done);
-                let value = self.elements.load_or_zero(self.source(step, done) + at, is_wanted);
+                let value = path.elements.load_or_zero(path.to(step, done) + at, is_wanted);
                 (self.target(step, stage) + at * stride, value, is_wanted)
             })
         };
         let at_once = ((MENDED_AT_ONCE / cut.width).max(1) * local_size()).min(cut.count());
         // This is 0 for a tile within the depth. Were it a constant, compilers would lift all of the loop's
         // places out of the main loop, and keep them in its registers.
-        let mut first = (done + 1).small().saturating_sub(self.extent[1]).small() * cut.count();
-        while first < if cut.width > 1 { cut.count() } else { 0 } {
+        let mut first =
+            (done + 1).small().saturating_sub(self.operand.cols()).small() * cut.count();
+        while first < cut.count() {
             let numbers = (0..at_once).step_by(local_size()).map(|number| first + number);
             #[unroll]
             for (target, value, is_wanted) in numbers.flat_map(load).collect::<Vec<_>>() {
@@ -223,12 +255,25 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     }
 }
 
-/// Whether either operand's tile at depth `done` may need [`Loader::mend`].
-pub(super) fn is_ragged<T: MatmulScalar>(
+/// Completes both operands' tiles at depth `done`. The work-item's own parts of them must have arrived in tile
+/// `stage`, and `convert` is what it did to the elements of a side on their way.
+#[device]
+pub(super) fn mend<T: MatmulScalar, S: Value>(
     loaders: [&Loader<'_, T>; 2],
-    done: Val<usize>,
-) -> Val<bool> {
+    left: &mut Shared<S>,
+    right: &mut Shared<S>,
+    [stage, done]: [Val<usize>; 2],
+    convert: &(impl Fn(usize, Val<T>) -> Val<S> + Sync),
+) {
+    let paths = loaders.map(|loader| loader.path.filter(|_| loader.cut.width > 1));
     let firsts =
-        loaders.into_iter().filter(|loader| loader.cut.width > 1).map(Loader::first_ragged);
-    firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first))
+        loaders.iter().zip(paths).filter_map(|(loader, path)| path.map(|_| loader.first_ragged()));
+    if firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first)) {
+        if let Some(path) = paths[0] {
+            loaders[0].mend(path, left, stage, done, &|value| convert(0, value));
+        }
+        if let Some(path) = paths[1] {
+            loaders[1].mend(path, right, stage, done, &|value| convert(1, value));
+        }
+    }
 }

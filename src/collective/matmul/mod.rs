@@ -1,32 +1,46 @@
-//! The matrix product as a collective: a plan made on the host, and a loop over tiles in the kernel.
+//! The matrix product as a collective, in three parts: a [`Schedule`] gives each work-group its tiles, a
+//! [`MainLoop`] adds products into them, and a [`Tile`] holds the sums. A [`MatmulPlan`] puts the three
+//! together for one whole product, and turns it so that the result's rows are contiguous.
 //!
-//! The plan turns the product so that the result's rows are contiguous. Below it, both operands are
-//! `outer` x `depth` matrices: the left is A, and the right is B transposed.
+//! To an engine, both operands are `outer` x `depth` matrices: the left is A, and the right is B transposed.
 
+mod access;
+mod bulk_store;
+mod column;
 mod cost;
+mod distribution;
 mod epilogue;
 mod fragments;
 mod loader;
+mod main_loop;
 mod operand;
 mod options;
 mod partials;
+mod pieces;
 mod plan;
 mod product;
 mod recent;
 mod registers;
 mod route;
 mod schedule;
+mod source;
+mod tile;
 mod tile_product;
 mod tiling;
 mod tuning;
 mod warp_groups;
 
+pub use column::Column;
 pub use epilogue::{Entry, Epilogue};
+pub use main_loop::MainLoop;
 pub use options::MatmulOptions;
 pub use plan::MatmulPlan;
 pub(crate) use plan::Routed;
 pub use product::Matmul;
 pub(crate) use route::room_for_products;
+pub use schedule::{Schedule, Work, WorkList};
+pub use source::{Source, Streamed};
+pub use tile::Tile;
 pub use tiling::Engine;
 #[doc(hidden)]
 pub use {tiling::Tiling, tuning::Row, tuning::RowSource};

@@ -6,10 +6,12 @@ use crate::kernel::bulk::LINE_BYTES;
 use crate::kernel::rewrite::Binder;
 use crate::kernel::trace_elements;
 use crate::prelude::*;
-use crate::{Result, ScalarType, Workspace};
+use crate::{Aspect, Result, ScalarType, Workspace};
 
 /// The lines in a box of an operand.
 pub(super) const BOX_LINES: usize = 64;
+/// The bulk copy engine takes coordinates and strides below this.
+pub(super) const BULK_LIMIT: usize = 1 << 31;
 /// The side of the squares in which an operand is transposed.
 const SQUARE: usize = 32;
 /// The work-items of a work-group that repacks, where the device allows so many.
@@ -18,11 +20,18 @@ const GROUP_SIZE: usize = 256;
 /// What a kernel is specialised to, of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Form {
-    /// Whether its contiguous lines run along the depth.
+    /// Whether its contiguous lines are its rows, and so run along the depth of an `outer` x `depth` matrix.
     pub along_depth: bool,
     /// Its [`access_width`].
     pub width: usize,
     pub conjugated: bool,
+}
+
+impl Form {
+    /// That of elements which are made one by one, and so come in whichever way is best.
+    pub fn computed<T>() -> Self {
+        Self { along_depth: true, width: vector_len::<T>(), conjugated: false }
+    }
 }
 
 /// A matrix of which the kernel gets only the memory. It reads none of the padding.
@@ -45,16 +54,16 @@ pub(super) struct Operand<'a, T: MatmulScalar> {
     pub elements: Elements<'a, T>,
     pub map: Option<TensorMap>,
     pub form: Const<Form>,
-    /// The steps along the outer dimension and along the depth.
     pub strides: [usize; 2],
+    pub batch: usize,
     /// Zero if one matrix serves the whole batch.
     pub batch_stride: usize,
-    /// The outer size, with any padding of a repacked copy.
-    pub outer: usize,
+    /// The rows and columns, with any padding of a repacked copy.
+    pub extent: [usize; 2],
 }
 
 /// The number of a matrix's contiguous lines, and their length.
-fn lines<T: Element>(matrix: &Matrix<'_, T>, layout: Layout) -> [usize; 2] {
+pub(super) fn lines<T: Element>(matrix: &Matrix<'_, T>, layout: Layout) -> [usize; 2] {
     if layout == Layout::RowMajor {
         [matrix.rows(), matrix.cols()]
     } else {
@@ -63,7 +72,7 @@ fn lines<T: Element>(matrix: &Matrix<'_, T>, layout: Layout) -> [usize; 2] {
 }
 
 /// The members that differ.
-fn members<T: Element>(matrix: &Matrix<'_, T>) -> usize {
+pub(super) fn members<T: Element>(matrix: &Matrix<'_, T>) -> usize {
     if matrix.batch_stride() == 0 { 1 } else { matrix.batch() }
 }
 
@@ -77,6 +86,11 @@ pub(super) fn access_width<T: Element>(matrix: &Matrix<'_, T>) -> usize {
 /// Whether every line starts with an aligned vector.
 pub(super) fn is_aligned<T: Element>(matrix: &Matrix<'_, T>) -> bool {
     access_width(matrix) == vector_len::<T>()
+}
+
+pub(super) fn is_within_bulk_limits<T: Element>(matrix: &Matrix<'_, T>) -> bool {
+    let sizes = [matrix.rows(), matrix.cols(), matrix.ld(), matrix.batch(), matrix.batch_stride()];
+    sizes.into_iter().all(|size| size < BULK_LIMIT)
 }
 
 /// A copy's lines start on cache lines, unless that would make short ones much longer.
@@ -151,7 +165,14 @@ impl<'a, T: MatmulScalar> Operand<'a, T> {
         Ok(Self::over(copy.into(), bulk))
     }
 
-    fn over(matrix: Matrix<'a, T>, bulk: bool) -> Self {
+    /// A matrix as it is, described to the bulk copy engine too if that could bring it.
+    pub fn for_any_engine(matrix: Matrix<'a, T>) -> Self {
+        let has_engine = matrix.storage().region().device().has(Aspect::WarpGroupMatrix);
+        let suits = size_of::<T>() == 2 && !matrix.is_empty() && is_aligned(&matrix);
+        Self::over(matrix, has_engine && suits && is_within_bulk_limits(&matrix))
+    }
+
+    pub fn over(matrix: Matrix<'a, T>, bulk: bool) -> Self {
         Self {
             elements: Elements(matrix),
             map: bulk.then(|| tensor_map(&matrix, BOX_LINES)),
@@ -162,7 +183,8 @@ impl<'a, T: MatmulScalar> Operand<'a, T> {
             }),
             strides: matrix.strides(),
             batch_stride: if matrix.batch() > 1 { matrix.batch_stride() } else { 0 },
-            outer: matrix.rows(),
+            batch: matrix.batch(),
+            extent: if matrix.batch() > 0 { [matrix.rows(), matrix.cols()] } else { [0; 2] },
         }
     }
 }

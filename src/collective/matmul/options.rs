@@ -9,6 +9,7 @@ use crate::{Device, MatrixInput, Requirement, Triangle};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MatmulOptions {
     pub(super) tf32: bool,
+    pub(super) bf16_pieces: bool,
     pub(super) triangle: Option<Triangle>,
     pub(super) engine: Option<Engine>,
     pub(super) tiling: Option<Tiling>,
@@ -24,6 +25,13 @@ impl MatmulOptions {
     #[must_use]
     pub fn tf32(self, allowed: bool) -> Self {
         Self { tf32: allowed, ..self }
+    }
+
+    /// Allows an `f32` product to be computed from three `bf16` pieces of each element, where the device is
+    /// then faster. It is at least as accurate, but takes a workspace, and its last bits differ.
+    #[must_use]
+    pub fn bf16_pieces(self, allowed: bool) -> Self {
+        Self { bf16_pieces: allowed, ..self }
     }
 
     /// Computes only this triangle of a square result. The other is neither read nor written.

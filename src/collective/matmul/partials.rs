@@ -1,6 +1,6 @@
 //! Sums the partial products of a split depth, always in the same order.
 
-use super::epilogue::{Run, Writer};
+use super::epilogue::{Epilogue, Output, Writer};
 use super::vector_len;
 use crate::DeviceKind;
 use crate::prelude::*;
@@ -36,22 +36,23 @@ impl<'a, S: Number> Partials<'a, S> {
 
 /// [`Partials::range`] in the kernel: the work-groups and their size.
 pub(super) fn range<S: Number, O: Number>(
-    partials: Option<&Traced<Partials<'_, S>>>,
+    partials: &Traced<Partials<'_, S>>,
     result: &GlobalMatrix<O>,
 ) -> ([Val<usize>; 2], usize) {
-    let per_group = GROUP_SIZE / partials.map_or(1, |partials| *partials.slices);
+    let per_group = GROUP_SIZE / *partials.slices;
     ([(result.rows() * result.cols()).small().div_ceil(per_group), result.batch()], GROUP_SIZE)
 }
 
 /// # Safety
 ///
-/// The partials must be those of the writer's matrix, and the launch on their range.
+/// The partials must be those of the output, and the launch on their range.
 #[device]
 pub(super) unsafe fn sum<S: Number, O: Number>(
     partials: &Traced<Partials<'_, S>>,
-    writer: &mut Writer<'_, S, O>,
+    output: &Traced<Output<'_, O>>,
+    epilogue: &dyn Epilogue<S, O>,
 ) {
-    let (slices, cols) = (*partials.slices, writer.matrix.cols());
+    let (slices, cols) = (*partials.slices, output.matrix.cols());
     let (per_group, pitch) =
         (GROUP_SIZE / slices, cols.div_ceil(vector_len::<S>()) * vector_len::<S>());
     let [group, member] = group_ids();
@@ -60,8 +61,9 @@ pub(super) unsafe fn sum<S: Number, O: Number>(
     } else {
         (local_id() / per_group, group * per_group + local_id() % per_group)
     };
-    let run = Run { member, row: entry / cols, col: entry % cols };
-    let (len, is_stored) = ((writer.matrix.rows() * pitch).small(), writer.has(run));
+    let run = [entry / cols, entry % cols];
+    let mut writer = Writer::new(output, epilogue, member, run, [1, 1]);
+    let (len, is_stored) = ((output.matrix.rows() * pitch).small(), writer.access.has(run));
     let mut total = Val::<S>::zero();
     if let Some(sums) = &partials.sums {
         for first in (0..partials.splits).step_by(slices * IN_FLIGHT) {
@@ -69,7 +71,7 @@ pub(super) unsafe fn sum<S: Number, O: Number>(
                 let split = first + slice + step * slices;
                 let start = (member * partials.splits + split) * len;
                 sums.load_or_zero(
-                    start + (run.row * pitch + run.col),
+                    start + (run[0] * pitch + run[1]),
                     (split < partials.splits) & is_stored,
                 )
             };

@@ -1,13 +1,13 @@
 //! The host's side of a product: what is checked, chosen and prepared before the kernel runs.
 
 use super::epilogue::{Entry, Output};
-use super::operand::{Operand, access_width, is_aligned, tensor_map};
+use super::operand::{Operand, access_width};
 use super::partials::{self, Partials};
-use super::product::{Matmul, Source, Tiled};
+use super::pieces;
+use super::product::{Matmul, Sums, Tiled};
 use super::route::Route;
-use super::schedule::Schedule;
-use super::tiling::{Arithmetic, Engine, RESULT_BOX_LINES};
-use super::{MatmulOptions, MatmulScalar, recent};
+use super::tiling::{Arithmetic, Engine};
+use super::{MainLoop, MatmulOptions, MatmulScalar, Streamed, recent};
 use crate::kernel::rewrite::Binder;
 use crate::prelude::*;
 use crate::{Error, Parts, Requirement, Result, Triangle, Workspace};
@@ -41,11 +41,11 @@ use crate::{Error, Parts, Requirement, Result, Triangle, Workspace};
 /// # Ok::<(), compat::Error>(())
 /// ```
 pub struct MatmulPlan<'a, T: MatmulScalar, O: Number> {
-    source: Source<'a, T>,
+    sums: Sums<'a, T>,
     output: Output<'a, O>,
     range: NdRange,
     engine: Option<Engine>,
-    /// The workspace that `source` borrows, unless a routine owns it.
+    /// The workspace that `sums` borrows, unless a routine owns it.
     _parts: Parts,
 }
 
@@ -100,18 +100,33 @@ pub(super) struct Product<'a, T: MatmulScalar> {
     pub store_bytes: usize,
 }
 
-impl<T: MatmulScalar> Product<'_, T> {
+impl<'a, T: MatmulScalar> Product<'a, T> {
+    fn as_f32(self) -> Option<Product<'a, f32>> {
+        let Self { operands: [left, right], batch, triangle, entry_bytes, store_bytes } = self;
+        let operands = [left.as_type()?, right.as_type()?];
+        Some(Product { operands, batch, triangle, entry_bytes, store_bytes })
+    }
+
     /// The result's rows and columns, and the depth.
     pub fn extent(&self) -> [usize; 3] {
         [self.operands[0].rows(), self.operands[1].rows(), self.operands[0].cols()]
     }
 }
 
-/// A product that is checked and has its route, but no workspace yet.
+/// How a product's sums are made.
+#[derive(Clone, Copy)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each call, on the stack")]
+enum Method<'a> {
+    /// There is nothing to multiply.
+    Zeros,
+    Tiles(Route),
+    Pieces(pieces::Method<'a>),
+}
+
+/// A product that is checked and has its method, but no workspace yet.
 pub(crate) struct Routed<'a, T: MatmulScalar> {
     product: Product<'a, T>,
-    /// `None` if there is nothing to multiply.
-    route: Option<Route>,
+    method: Method<'a>,
     arithmetic: Arithmetic,
 }
 
@@ -129,13 +144,30 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         options: &MatmulOptions,
     ) -> Result<Self> {
         let product = turned([a, b], &d, options.triangle)?;
-        let has_terms = !d.is_empty() && a.cols() > 0;
-        let route = has_terms.then(|| recent::route(device, product, options)).transpose()?;
-        Ok(Self { product, route, arithmetic: options.arithmetic::<T>(device) })
+        let arithmetic = options.arithmetic::<T>(device);
+        if d.is_empty() || a.cols() == 0 {
+            return Ok(Self { product, method: Method::Zeros, arithmetic });
+        }
+        let plain = recent::route(device, product, options);
+        let may_cut = options.bf16_pieces
+            && arithmetic == Arithmetic::of::<f32>(false)
+            && options.tiling.is_none()
+            && options.engine.is_none_or(|engine| engine == Engine::WarpGroups);
+        let plain_time = plain.as_ref().ok().map(|&(_, time)| time);
+        let from_pieces = |product| pieces::Method::choose(device, product, options, plain_time);
+        let method = match product.as_f32().filter(|_| may_cut).and_then(from_pieces) {
+            Some(pieces) => Method::Pieces(pieces),
+            None => Method::Tiles(plain?.0),
+        };
+        Ok(Self { product, method, arithmetic })
     }
 
     pub fn requirement(&self) -> Requirement {
-        self.route.map_or_else(Requirement::default, |route| route.requirement(&self.product))
+        match self.method {
+            Method::Zeros => Requirement::default(),
+            Method::Tiles(route) => route.requirement(&self.product),
+            Method::Pieces(pieces) => pieces.requirement(),
+        }
     }
 
     /// Enqueues the work that comes before the last launch. `d` is the matrix that it was routed for.
@@ -152,12 +184,19 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         let transposed = d.layout() == Layout::ColumnMajor;
         let d = if transposed { d.t() } else { d };
         let (rows, cols, batch) = (d.rows(), d.cols(), d.batch());
-        let partials = match self.route {
-            Some(route) if route.splits == 1 => {
+        let (partials, engine) = match self.method {
+            Method::Pieces(method) => {
+                let (pieces, engine) = (method.prepare(queue, &mut workspace)?, Engine::WarpGroups);
+                let output = Output::new(d, transposed, self.product.triangle).for_engine(engine);
+                let range = pieces.schedule.range();
+                let sums = Sums { pieces: Some(pieces), ..Sums::default() };
+                return Ok(MatmulPlan::of(sums, output, range, Some(engine)));
+            }
+            Method::Tiles(route) if route.splits == 1 => {
                 let operands = self.prepare(queue, route, &mut workspace)?;
                 return Ok(self.tiled(queue.device(), route, operands, d, transposed));
             }
-            Some(route) => {
+            Method::Tiles(route) => {
                 let operands = self.prepare(queue, route, &mut workspace)?;
                 let pitch = partials::pitch::<T::Accumulator>(cols);
                 // SAFETY: the launch below writes every entry that the last launch reads.
@@ -175,17 +214,31 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
                 // SAFETY: the kernel touches memory only through the plan, on the plan's own range.
                 unsafe { partial_products(queue, plan.range(), &mut plan)? };
                 drop(plan);
-                Partials::new(queue.device(), Some(sums.into_view()), route.splits)
+                let sums = Some(sums.into_view());
+                (Partials::new(queue.device(), sums, route.splits), Some(route.tiling.engine))
             }
-            None => Partials::new(queue.device(), None, 0),
+            Method::Zeros => (Partials::new(queue.device(), None, 0), None),
         };
-        Ok(MatmulPlan {
-            range: partials.range(rows * cols, batch),
-            source: Source { tiled: None, partials: Some(partials) },
-            output: Output::new(d, transposed, self.product.triangle).one_at_a_time(),
-            engine: self.route.map(|route| route.tiling.engine),
-            _parts: Parts::default(),
-        })
+        let output = Output::new(d, transposed, self.product.triangle).one_at_a_time();
+        let range = partials.range(rows * cols, batch);
+        Ok(MatmulPlan::of(
+            Sums { partials: Some(partials), ..Sums::default() },
+            output,
+            range,
+            engine,
+        ))
+    }
+
+    /// The plan of an exact product into the row-major `d`, by a route that takes no workspace.
+    pub(super) fn in_place<O: Number>(
+        device: &Device,
+        product: Product<'a, T>,
+        route: Route,
+        d: MatrixMut<'a, O>,
+    ) -> MatmulPlan<'a, T, O> {
+        let routed =
+            Self { product, method: Method::Tiles(route), arithmetic: Arithmetic::of::<T>(false) };
+        routed.tiled(device, route, product.operands.map(|it| Operand::over(it, false)), d, false)
     }
 
     fn prepare(
@@ -210,27 +263,26 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         d: MatrixMut<'p, O>,
         transposed: bool,
     ) -> MatmulPlan<'p, T, O> {
-        let (tiling, triangle) = (route.tiling, self.product.triangle);
-        let schedule = Schedule::new(device.info(), &self.product, route);
-        let range = NdRange::groups(schedule.groups, [tiling.group_size(device.info()), 1]);
-        let bulk_store = tiling.engine == Engine::WarpGroups
-            && !O::CONJUGATES
-            && size_of::<O>() <= 4
-            && is_aligned(&d.as_matrix());
-        let map = bulk_store.then(|| tensor_map(&d.as_matrix(), RESULT_BOX_LINES));
-        let (arithmetic, output) = (Const(self.arithmetic), Output::new(d, transposed, triangle));
-        let tiled = Tiled { left, right, schedule, tiling: Const(tiling), arithmetic };
-        MatmulPlan {
-            source: Source { tiled: Some(tiled), partials: None },
-            output: Output { map, ..output },
-            range,
-            engine: Some(tiling.engine),
-            _parts: Parts::default(),
-        }
+        let engine = route.tiling.engine;
+        let output = Output::new(d, transposed, self.product.triangle).for_engine(engine);
+        let main_loop = MainLoop::with(device, route.tiling, self.arithmetic, *output.width);
+        let schedule = route.schedule(device.info(), &main_loop, &self.product);
+        let tiled = Tiled { operands: (Streamed(left), Streamed(right)), schedule, main_loop };
+        let sums = Sums { tiled: Some(tiled), ..Sums::default() };
+        MatmulPlan::of(sums, output, schedule.range(), Some(engine))
     }
 }
 
 impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
+    fn of(
+        sums: Sums<'a, T>,
+        output: Output<'a, O>,
+        range: NdRange,
+        engine: Option<Engine>,
+    ) -> Self {
+        Self { sums, output, range, engine, _parts: Parts::default() }
+    }
+
     /// Plans the product of `a` and `b` into `d`. A batch of one matrix serves each member of `d`.
     ///
     /// It may enqueue work, and takes [`Self::workspace_bytes`] from the device's pool until it is
@@ -249,8 +301,8 @@ impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
         Ok(Self { _parts: parts, ..plan })
     }
 
-    /// The device memory that [`Self::new`] takes for these matrices: repacked operands, or the
-    /// partial products of a depth that is split.
+    /// The device memory that [`Self::new`] takes for these matrices: repacked operands, their
+    /// pieces, or the partial products of a depth that is split.
     pub fn workspace_bytes(
         device: &Device,
         a: Matrix<'_, T>,
@@ -276,11 +328,11 @@ impl<'p, T: MatmulScalar, O: Number> Argument for MatmulPlan<'p, T, O> {
     type Traced = Matmul<'p, T, O>;
 
     fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
-        self.source.bind(false, binder);
+        self.sums.bind(false, binder);
         self.output.bind(writable, binder);
     }
 
     fn trace(&self, writable: bool) -> Self::Traced {
-        Matmul::new(self.source.trace(false), self.output.trace(writable))
+        Matmul::new(self.sums.trace(false), self.output.trace(writable))
     }
 }

@@ -1,44 +1,41 @@
-//! The kernel's side of a product.
+//! The kernel's side of a planned product: a schedule, a main loop and an epilogue.
 
 use super::epilogue::{Epilogue, Output, Writer};
-use super::operand::Operand;
-use super::partials::Partials;
-use super::schedule::Schedule;
-use super::tiling::{Arithmetic, Engine, Tiling};
-use super::{MatmulScalar, fragments, partials, registers, tile_product, warp_groups};
-use crate::ir::{Address, Statement};
+use super::main_loop::Tail;
+use super::partials::{self, Partials};
+use super::pieces::{self, Pieces};
+use super::schedule::require_range;
+use super::{Engine, MainLoop, MatmulScalar, Schedule, Streamed, Tile, bulk_store, tile_product};
 use crate::kernel::trace::here;
-use crate::kernel::{hint_groups_per_unit, target};
 use crate::prelude::*;
 
-/// Two operands for an engine to multiply.
+/// Two `outer` x `depth` operands for a main loop to multiply.
 #[derive(Argument)]
 pub(super) struct Tiled<'a, T: MatmulScalar> {
-    pub left: Operand<'a, T>,
-    pub right: Operand<'a, T>,
+    pub operands: (Streamed<'a, T>, Streamed<'a, T>),
     pub schedule: Schedule,
-    pub tiling: Const<Tiling>,
-    pub arithmetic: Const<Arithmetic>,
+    pub main_loop: MainLoop<T>,
 }
 
-/// Where the sums come from: one of the two is there.
-#[derive(Argument)]
-pub(super) struct Source<'a, T: MatmulScalar> {
+/// Where the sums come from: one of the three is there.
+#[derive(Argument, Default)]
+pub(super) struct Sums<'a, T: MatmulScalar> {
     pub tiled: Option<Tiled<'a, T>>,
+    pub pieces: Option<Pieces<'a>>,
     pub partials: Option<Partials<'a, T::Accumulator>>,
 }
 
 /// A [`MatmulPlan`](super::MatmulPlan) as its kernel sees it.
 #[derive(State)]
 pub struct Matmul<'a, T: MatmulScalar, O: Number> {
-    source: Traced<Source<'a, T>>,
+    sums: Traced<Sums<'a, T>>,
     output: Traced<Output<'a, O>>,
     used: Const<bool>,
 }
 
 impl<'a, T: MatmulScalar, O: Number> Matmul<'a, T, O> {
-    pub(super) fn new(source: Traced<Source<'a, T>>, output: Traced<Output<'a, O>>) -> Self {
-        Self { source, output, used: Const(false) }
+    pub(super) fn new(sums: Traced<Sums<'a, T>>, output: Traced<Output<'a, O>>) -> Self {
+        Self { sums, output, used: Const(false) }
     }
 
     /// Multiplies, and stores `epilogue`'s value for each entry of the product.
@@ -48,51 +45,66 @@ impl<'a, T: MatmulScalar, O: Number> Matmul<'a, T, O> {
     #[track_caller]
     pub fn for_each_tile(&mut self, epilogue: impl Epilogue<T::Accumulator, O>) {
         let repeated = std::mem::replace(&mut self.used, Const(true));
-        let (groups, size) = match (&self.source.tiled, &self.source.partials) {
-            (Some(tiled), _) => (*tiled.schedule.groups, tiled.tiling.group_size(&target())),
-            (_, partials) => partials::range(partials.as_ref(), &self.output.matrix),
-        };
-        let result = self.output.matrix.storage.address(Val::zero());
-        here(|tracer| tracer.require_writable(Address { site: tracer.site, ..result }));
-        if !require_range(groups, size, *repeated) {
-            return;
+        self.output.matrix.require_writable();
+        let is_refused = here(|tracer| {
+            if *repeated || !tracer.is_at_top_level() {
+                tracer.refuse(
+                    "`for_each_tile` must be called once, outside any run-time `if` or loop",
+                );
+            }
+            tracer.has_failed()
+        });
+        if !is_refused {
+            // SAFETY: every work-item gets here.
+            unsafe { self.finish(&epilogue) };
         }
-        let mut writer = Writer::new(&self.output, &epilogue);
-        // SAFETY: the plan made the operands, the output and the tiling fit each other and the device,
-        // and the launch has the plan's range.
-        unsafe {
-            if let Some(partials) = &self.source.partials {
-                partials::sum(partials, &mut writer);
-            }
-            if let Some(tiled) = &self.source.tiled {
-                hint_groups_per_unit(tiled.tiling.groups_per_unit);
-                match tiled.tiling.engine {
-                    Engine::Registers => registers::multiply(tiled, &mut writer),
-                    Engine::Fragments => fragments::multiply(tiled, &mut writer),
-                    Engine::WarpGroups => warp_groups::multiply(tiled, &mut writer),
-                    Engine::TileProduct => tile_product::multiply(tiled, &mut writer),
-                }
-            }
+    }
+
+    /// # Safety
+    ///
+    /// The whole launch must call it, once.
+    #[track_caller]
+    pub(super) unsafe fn finish(&self, epilogue: &dyn Epilogue<T::Accumulator, O>) {
+        let (sums, output) = (&self.sums, &self.output);
+        if let Some(tiled) = &sums.tiled {
+            multiply(tiled, output, epilogue);
+        } else if let Some(pieces) = &sums.pieces {
+            pieces::multiply(pieces, output, epilogue);
+        } else if let Some(partials) = &sums.partials {
+            let (groups, size) = partials::range(partials, &output.matrix);
+            require_range(groups, size);
+            // SAFETY: the plan made the partials for this output, and the launch has their range.
+            unsafe { partials::sum(partials, output, epilogue) };
         }
     }
 }
 
-/// Ends a launch that is not on the plan's range with a fault. False if the kernel is refused.
-#[track_caller]
-fn require_range(groups: [Val<usize>; 2], size: usize, repeated: bool) -> bool {
-    const WRONG_RANGE: &str = "a matmul must be launched on its plan's range";
-    let ([x, y, z], local) = (group_counts(), local_sizes());
-    let matches = ((x ^ groups[0]) | (y ^ groups[1]) | (z ^ 1)).below(1usize);
-    let mismatch = !matches;
-    here(|tracer| {
-        if repeated || !tracer.is_at_top_level() {
-            tracer.refuse("`for_each_tile` must be called once, outside any run-time `if` or loop");
-        } else if local != [size, 1, 1] {
-            tracer.refuse(WRONG_RANGE);
-        } else if tracer.checks_bounds() {
-            tracer.require(matches.id(), WRONG_RANGE);
-            tracer.when(mismatch.id(), |tracer| tracer.emit(Statement::Return));
+#[device]
+fn multiply<T: MatmulScalar, O: Number>(
+    tiled: &Traced<Tiled<'_, T>>,
+    output: &Traced<Output<'_, O>>,
+    epilogue: &dyn Epilogue<T::Accumulator, O>,
+) {
+    let main_loop = &tiled.main_loop;
+    for work in &tiled.schedule {
+        let operands =
+            [(&tiled.operands.0, work.row), (&tiled.operands.1, work.col)].map(|(all, first)| {
+                all.unchecked_member(work.member)
+                    .unchecked_at([first, work.first_depth])
+                    .cut(work.depth)
+            });
+        let mut writer = Writer::of_tile(output, epilogue, work, main_loop.tile_shape());
+        // SAFETY: the plan made the operands, the output and the main loop fit each other and the device,
+        // and the schedule has checked the launch.
+        unsafe {
+            if matches!(main_loop.engine(), Engine::TileProduct) {
+                tile_product::write_product(main_loop.setup.tiling, &mut writer, &operands, work);
+            } else {
+                let mut sums = Tile::zeros(main_loop);
+                main_loop.accumulate(&mut sums, &operands, work.depth, Tail::AtTheEdge);
+                writer.write_tile(main_loop.engine(), &sums, work);
+            }
         }
-        !tracer.has_failed()
-    })
+    }
+    bulk_store::finish(output);
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::operand::access_width;
 use super::plan::Product;
-use super::route::Route;
+use super::route::{Route, Timed};
 use super::{MatmulOptions, MatmulScalar};
 use crate::matrix::Shape;
 use crate::{Device, Matrix, Result};
@@ -30,7 +30,7 @@ pub(super) fn route<T: MatmulScalar>(
     device: &Device,
     product: Product<'_, T>,
     options: &MatmulOptions,
-) -> Result<Route> {
+) -> Result<Timed> {
     let key = Key {
         shapes: product.operands.each_ref().map(Matrix::shape),
         widths: product.operands.each_ref().map(access_width),
@@ -38,7 +38,7 @@ pub(super) fn route<T: MatmulScalar>(
         result_bytes: [product.entry_bytes, product.store_bytes],
         options: options.clone(),
     };
-    let recent: Arc<Mutex<FxHashMap<Key, Route>>> = device.memo(TypeId::of::<T>(), Arc::default);
+    let recent: Arc<Mutex<FxHashMap<Key, Timed>>> = device.memo(TypeId::of::<T>(), Arc::default);
     if let Some(&route) = recent.lock().get(&key) {
         return Ok(route);
     }

@@ -3,11 +3,13 @@
 use std::any::type_name;
 
 use super::cost::{self, is_on_sectors};
-use super::operand::{access_width, is_aligned, packed_ld, packed_len};
+use super::operand::{
+    BULK_LIMIT, access_width, is_aligned, is_within_bulk_limits, packed_ld, packed_len,
+};
 use super::plan::Product;
 use super::tiling::{Arithmetic, Engine, Tiling};
 use super::tuning::{Row, Tables};
-use super::{MatmulOptions, MatmulScalar, partials, schedule, vector_len};
+use super::{MainLoop, MatmulOptions, MatmulScalar, Schedule, partials, schedule, vector_len};
 use crate::{Device, DeviceInfo, DeviceKind, Error, Layout, MatrixInput, Requirement, Result};
 
 /// A routine has room to repack an operand only if each element is then used this many times, in a product
@@ -21,8 +23,6 @@ const MIN_STAGE_DEPTH: usize = 4;
 const PARTIALS_PER_UNIT: usize = 128 * 128;
 /// The most pieces narrower than a vector that a work-item has registers for, in one stage.
 const MAX_NARROW_PIECES: usize = 32;
-/// The bulk copy engine takes coordinates and strides below this.
-const BULK_LIMIT: usize = 1 << 31;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Route {
@@ -44,12 +44,12 @@ struct Problem<'a, T: MatmulScalar> {
 }
 
 impl Route {
-    /// The route that the cost model takes for the fastest.
+    /// The route that the cost model takes for the fastest, and its time.
     pub fn choose<T: MatmulScalar>(
         device: &Device,
         product: Product<'_, T>,
         options: &MatmulOptions,
-    ) -> Result<Self> {
+    ) -> Result<Timed> {
         let arithmetic = options.arithmetic::<T>(device);
         let problem = Problem { device, product, arithmetic, options };
         let tables = Tables::new(device, arithmetic, options.rows);
@@ -65,12 +65,33 @@ impl Route {
                 usual.or_else(|| of_engine(Engine::Registers))
             }
         };
-        fastest.map(|(route, _)| route).ok_or_else(|| {
+        fastest.ok_or_else(|| {
             let forced = options.tiling.map(|tiling| tiling.engine).or(options.engine);
             let (engine, ty) = (forced.unwrap_or(Engine::Registers), type_name::<T>());
             let what = format!("the {engine:?} engine for this product of {ty} matrices");
             Error::Unsupported { device: device.to_string(), what }
         })
+    }
+
+    /// Warp-groups stay resident, so that the next tile's operands arrive while this one is stored.
+    pub fn schedule<I: MatmulScalar, T: MatmulScalar>(
+        &self,
+        info: &DeviceInfo,
+        main_loop: &MainLoop<I>,
+        product: &Product<'_, T>,
+    ) -> Schedule {
+        let all = Schedule::new(main_loop, product.extent()).batch(product.batch);
+        let schedule = product
+            .triangle
+            .into_iter()
+            .fold(all, Schedule::triangle)
+            .shares_of(self.splits, self.split_depth);
+        match self.tiling.engine {
+            Engine::WarpGroups => {
+                schedule.resident(cost::units(info) * self.tiling.groups_per_unit)
+            }
+            _ => schedule,
+        }
     }
 
     /// The elements of each repacked operand, and of the partial products.
@@ -110,7 +131,7 @@ impl Route {
 }
 
 /// A route, and its time by the cost model.
-type Timed = (Route, f64);
+pub(super) type Timed = (Route, f64);
 
 fn faster(a: Timed, b: Timed) -> Timed {
     if b.1 < a.1 { b } else { a }
@@ -193,8 +214,8 @@ impl<T: MatmulScalar> Problem<'_, T> {
         repack: [Option<Layout>; 2],
     ) -> Option<Timed> {
         let (product, tiling) = (&self.product, row.tiling(engine));
-        let ([.., k], [.., depth]) = (product.extent(), tiling.tile);
-        let tiles = schedule::tiles(product, tiling)?;
+        let ([m, n, k], [rows, cols, depth]) = (product.extent(), tiling.tile);
+        let tiles = schedule::tiles([m, n], [rows, cols], product.triangle)?;
         let whole = Route { tiling, tiles, repack, splits: 1, split_depth: k };
         if !self.can_run(whole) {
             return None;
@@ -217,8 +238,7 @@ impl<T: MatmulScalar> Problem<'_, T> {
         let (product, tiling) = (&self.product, route.tiling);
         let engine_can = match tiling.engine {
             Engine::WarpGroups => {
-                let steps = product.operands.iter().flat_map(|it| [it.ld(), it.batch_stride()]);
-                steps.chain(product.extent()).chain([product.batch]).all(|size| size < BULK_LIMIT)
+                product.operands.iter().all(is_within_bulk_limits) && product.batch < BULK_LIMIT
             }
             Engine::Fragments => {
                 route.narrow_pieces(product)

@@ -4,105 +4,225 @@
 //! side, and its far corner is turned over into the gap beside its near one. That makes a rectangle
 //! too, as in LAPACK's rectangular full packed format, so no work-group is left without work.
 
-use super::MatmulScalar;
-use super::plan::Product;
-use super::product::Tiled;
-use super::route::Route;
-use super::tiling::{Engine, Tiling};
+use super::{MainLoop, MatmulScalar};
+use crate::Triangle;
+use crate::ir::Statement;
+use crate::kernel::rewrite::{Binder, Flow, Items, Iterate, abandon, steps};
+use crate::kernel::trace::here;
 use crate::prelude::*;
-use crate::{DeviceInfo, Triangle};
 
 /// Tiles are visited in bands of this many rows, so that those in flight share their operands.
 const BAND_ROWS: usize = 16;
+/// A user's share of the depth is a multiple of this, and so is whole stages.
+const SHARE_UNIT: usize = 64;
 
-#[derive(Argument)]
-pub(super) struct Schedule {
-    depth: usize,
-    splits: usize,
-    split_depth: usize,
-    /// The rows and columns of the rectangle of tiles.
-    pub tiles: [usize; 2],
-    /// The work-groups that the plan asks for.
-    pub groups: [usize; 2],
-    triangle: Const<Option<Triangle>>,
+/// All that a kernel is specialised to, of a schedule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Form {
+    tile: [usize; 2],
+    group_size: usize,
+    triangle: Option<Triangle>,
+    /// Whether a work-group takes one tile after another.
+    is_resident: bool,
 }
 
-/// The rows and columns of a product's rectangle of tiles; `None` if such tiles make no squares.
-pub(super) fn tiles<T: MatmulScalar>(
-    product: &Product<'_, T>,
-    tiling: Tiling,
+/// Shares out the tiles of a product among work-groups.
+///
+/// A kernel takes it as `&Traced<Schedule>`, is launched on [`Self::range`], and runs
+/// `for work in schedule`. See [`MainLoop`] for an example.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    extent: [usize; 3],
+    batch: usize,
+    shares: usize,
+    share_depth: usize,
+    /// The most work-groups, if they are resident.
+    most_groups: usize,
+    form: Form,
+}
+
+/// The rows and columns of the rectangle of tiles; `None` if such tiles make no squares.
+pub(super) fn tiles(
+    [m, n]: [usize; 2],
+    [rows, cols]: [usize; 2],
+    triangle: Option<Triangle>,
 ) -> Option<[usize; 2]> {
-    let ([m, n, _], [rows, cols, _]) = (product.extent(), tiling.tile);
-    if product.triangle.is_none() {
+    if triangle.is_none() {
         return Some([m.div_ceil(rows), n.div_ceil(cols)]);
     }
     let side = rows.max(cols);
-    let squares = n.div_ceil(side);
+    let squares = m.max(n).div_ceil(side);
     let folded = [(squares | 1) * (side / rows), squares.div_ceil(2) * (side / cols)];
     side.is_multiple_of(rows.min(cols)).then_some(folded)
 }
 
 impl Schedule {
-    pub fn new<T: MatmulScalar>(info: &DeviceInfo, product: &Product<'_, T>, route: Route) -> Self {
-        let Route { tiling, tiles, splits, split_depth, .. } = route;
-        let mut groups = [tiles[0] * tiles[1], product.batch * splits];
-        if tiling.engine == Engine::WarpGroups {
-            let resident = info.compute_units.unwrap_or(1) * tiling.groups_per_unit;
-            groups = [resident.min(groups[0] * groups[1]), 1];
+    /// Every tile of a result of `m` rows and `n` columns, each with the whole depth `k`.
+    pub fn new<T: MatmulScalar>(main_loop: &MainLoop<T>, [m, n, k]: [usize; 3]) -> Self {
+        let (tile, group_size) = (main_loop.tile_shape(), main_loop.setup.group_size);
+        let form = Form { tile, group_size, triangle: None, is_resident: false };
+        Self { extent: [m, n, k], batch: 1, shares: 1, share_depth: k, most_groups: 0, form }
+    }
+
+    /// Each tile for so many members of a batch.
+    #[must_use]
+    pub fn batch(self, batch: usize) -> Self {
+        Self { batch, ..self }
+    }
+
+    /// Only the tiles that meet one triangle, and a few beside them.
+    #[must_use]
+    pub fn triangle(self, triangle: Triangle) -> Self {
+        Self { form: Form { triangle: Some(triangle), ..self.form }, ..self }
+    }
+
+    /// Each tile so many times, at least once, with a share of the depth each. The last may be empty.
+    #[must_use]
+    pub fn shares(self, shares: usize) -> Self {
+        let (shares, [.., k]) = (shares.max(1), self.extent);
+        self.shares_of(shares, k.div_ceil(shares).div_ceil(SHARE_UNIT).saturating_mul(SHARE_UNIT))
+    }
+
+    pub(super) fn shares_of(self, shares: usize, share_depth: usize) -> Self {
+        Self { shares, share_depth, ..self }
+    }
+
+    /// Has at most so many work-groups take one tile after another.
+    pub(super) fn resident(self, most_groups: usize) -> Self {
+        Self { most_groups, form: Form { is_resident: true, ..self.form }, ..self }
+    }
+
+    /// The range that the kernel must be launched on.
+    pub fn range(&self) -> NdRange {
+        NdRange::groups(self.groups(), [self.form.group_size, 1])
+    }
+
+    fn tiles(&self) -> [usize; 2] {
+        let ([m, n, _], Form { tile, triangle, .. }) = (self.extent, self.form);
+        tiles([m, n], tile, triangle).expect("a main loop's tiles make squares")
+    }
+
+    fn groups(&self) -> [usize; 2] {
+        let [rows, cols] = self.tiles();
+        let all = [rows.saturating_mul(cols), self.batch.saturating_mul(self.shares)];
+        if self.form.is_resident {
+            [self.most_groups.min(all[0].saturating_mul(all[1])), 1]
+        } else {
+            all
         }
-        let ([.., depth], triangle) = (product.extent(), Const(product.triangle));
-        Self { depth, splits, split_depth, tiles, groups, triangle }
     }
 }
 
-/// One tile of one member of the output, and the run of the depth that goes into it.
+impl Argument for Schedule {
+    type Traced = WorkList;
+
+    fn bind<'a>(&'a self, _: bool, binder: &mut Binder<'a>) {
+        let Self { extent: [m, n, depth], batch, shares, share_depth, .. } = *self;
+        let ([rows, cols], [across, down]) = (self.tiles(), self.groups());
+        // The last makes the launch a wide one if any position needs that.
+        let furthest = m.max(n).max(shares.saturating_mul(share_depth));
+        binder.constants.push(&self.form);
+        binder.value([depth, batch, shares, share_depth, rows, cols, across, down, furthest]);
+    }
+
+    fn trace(&self, _: bool) -> WorkList {
+        let form = Const(self.form).trace(false);
+        let [depth, batch, shares, share_depth, rows, cols, across, down, _] =
+            *[0usize; 9].trace(false);
+        let (tiles, groups) = ([rows, cols], [across, down]);
+        WorkList { depth, batch, shares, share_depth, tiles, groups, form }
+    }
+}
+
+/// A [`Schedule`] as its kernel sees it. A `for` over it gives each [`Work`] of this work-group.
+#[derive(State)]
+pub struct WorkList {
+    depth: Val<usize>,
+    batch: Val<usize>,
+    shares: Val<usize>,
+    share_depth: Val<usize>,
+    /// The rows and columns of the rectangle of tiles.
+    tiles: [Val<usize>; 2],
+    /// The work-groups that the schedule asks for.
+    groups: [Val<usize>; 2],
+    form: Const<Form>,
+}
+
+/// One tile of one member of a result, and the run of the depth that goes into it.
 #[derive(Clone, Copy)]
-pub(super) struct Work {
-    /// Its first row and column. In a triangle's last squares they may lie past the edge.
-    pub origin: [Val<usize>; 2],
-    pub output_member: Val<usize>,
-    pub operand_member: Val<usize>,
+#[non_exhaustive]
+pub struct Work {
+    /// The tile's first row. In a triangle it may lie past the edge.
+    pub row: Val<usize>,
+    /// Its first column, likewise.
+    pub col: Val<usize>,
+    /// Which member of the batch it is in.
+    pub member: Val<usize>,
+    /// Which share of the depth it has.
+    pub share: Val<usize>,
+    /// Where that share starts.
     pub first_depth: Val<usize>,
+    /// How deep it is.
     pub depth: Val<usize>,
+    /// `member * shares + share`.
+    pub(super) layer: Val<usize>,
 }
 
-impl Work {
-    /// The tile of this work-group, where each has one.
-    pub fn of_group<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>) -> Self {
-        let [tile, member] = group_ids();
-        Self::new(tiled, tile, member)
-    }
+impl Items for &WorkList {
+    type Item = Work;
+}
 
-    /// Tile `number` of the whole batch, for work-groups that take one after another.
-    pub fn numbered<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, number: Val<usize>) -> Self {
-        let per_member = (tiled.schedule.tiles[0] * tiled.schedule.tiles[1]).small();
-        Self::new(tiled, number % per_member, number / per_member)
+impl<S: State, F: Fn(&mut S, Work) -> Flow<()> + Sync> Iterate<S, F> for &WorkList {
+    #[track_caller]
+    fn each(self, mut state: S, body: F) -> Flow<()> {
+        require_range(self.groups, self.form.group_size);
+        if !self.form.is_resident {
+            let [tile, layer] = group_ids();
+            return body(&mut state, self.work(tile, layer));
+        }
+        let per_layer = (self.tiles[0] * self.tiles[1]).small();
+        let all = (per_layer * self.batch * self.shares).small();
+        let numbers = steps(group_id(), all, false).step_by(group_count()).values();
+        numbers.map(|number| self.work(number % per_layer, number / per_layer)).each(state, body)
     }
+}
 
-    fn new<T: MatmulScalar>(
-        tiled: &Traced<Tiled<'_, T>>,
-        tile: Val<usize>,
-        member: Val<usize>,
-    ) -> Self {
-        let (schedule, [height, width, _]) = (&tiled.schedule, tiled.tiling.tile);
-        let [row, col] = in_bands(tile, *schedule.tiles);
+/// Ends a launch that has other work-groups than these with a fault, or refuses it.
+#[track_caller]
+pub(super) fn require_range(groups: [Val<usize>; 2], size: usize) {
+    const WRONG_RANGE: &str = "the kernel must be launched on its plan's or its schedule's range";
+    let ([x, y, z], local) = (group_counts(), local_sizes());
+    if local != [size, 1, 1] {
+        here(|tracer| tracer.refuse(WRONG_RANGE));
+        abandon()
+    }
+    let matches = ((x ^ groups[0]) | (y ^ groups[1]) | (z ^ 1)).below(1usize);
+    let mismatch = !matches;
+    here(|tracer| {
+        if tracer.checks_bounds() {
+            tracer.require(matches.id(), WRONG_RANGE);
+            tracer.when(mismatch.id(), |tracer| tracer.emit(Statement::Return));
+        }
+    });
+}
+
+impl WorkList {
+    fn work(&self, tile: Val<usize>, layer: Val<usize>) -> Work {
+        let [height, width] = self.form.tile;
+        let [row, col] = in_bands(tile, self.tiles);
         let mut origin = [row * height, col * width].map(Val::small);
-        if let Some(triangle) = *schedule.triangle {
+        if let Some(triangle) = self.form.triangle {
             let side = height.max(width);
             let corner = origin.map(|at| at / side);
-            let folded = [schedule.tiles[0] / (side / height), schedule.tiles[1] / (side / width)];
+            let folded = [self.tiles[0] / (side / height), self.tiles[1] / (side / width)];
             let [far, near] = unfold(corner, folded);
             let square = if triangle == Triangle::Lower { [far, near] } else { [near, far] };
             origin = [0, 1].map(|axis| (square[axis] * side + origin[axis] % side).small());
         }
-        let first_depth = (member % schedule.splits * schedule.split_depth).small();
-        Self {
-            origin,
-            output_member: member,
-            operand_member: member / schedule.splits,
-            first_depth,
-            depth: (schedule.depth - first_depth).small().min(schedule.split_depth),
-        }
+        let (member, share) = (layer / self.shares, layer % self.shares);
+        let first_depth = (share * self.share_depth).small();
+        let depth = self.depth.saturating_sub(first_depth).min(self.share_depth);
+        Work { row: origin[0], col: origin[1], member, share, first_depth, depth, layer }
     }
 }
 

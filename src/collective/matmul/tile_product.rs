@@ -1,25 +1,17 @@
-//! The engine for a CPU: a tuned routine multiplies the tile, and the work-items only finish it.
+//! The engine for a CPU: a tuned routine multiplies the tile into shared memory. Each work-item has one
+//! column of it.
 
-use super::MatmulScalar;
-use super::epilogue::{Run, Writer};
-use super::operand::Operand;
-use super::product::Tiled;
-use super::schedule::Work;
+use super::distribution::{Digit, Distribution};
+use super::epilogue::Writer;
 use super::tiling::Tiling;
+use super::{MatmulScalar, Source, Tile, Work};
+use crate::kernel::scratch;
 use crate::kernel::tile::{self, Factor};
 use crate::prelude::*;
 
-fn factor<'a, T: MatmulScalar>(
-    operand: &'a Traced<Operand<'_, T>>,
-    work: Work,
-    side: usize,
-) -> Factor<'a, T> {
-    let [outer, depth] = *operand.strides;
-    let start = work.operand_member * operand.batch_stride
-        + work.origin[side] * outer
-        + work.first_depth * depth;
-    let strides = if side == 0 { [outer, depth] } else { [depth, outer] };
-    Factor::new(&operand.elements, start, strides).conjugated(operand.form.conjugated)
+pub(super) fn distribution(Tiling { tile: [rows, cols, _], .. }: Tiling) -> Distribution {
+    let runs = (0..rows).map(|row| [row, 0]).collect();
+    Distribution { shape: [rows, cols], digits: vec![Digit::across(cols, 1)], runs, run_len: 1 }
 }
 
 /// The tile's sums.
@@ -29,34 +21,109 @@ fn factor<'a, T: MatmulScalar>(
 /// They must be written before they are read.
 pub(super) unsafe fn allocate<T: MatmulScalar>(tiling: Tiling) -> Shared<T::Accumulator> {
     // SAFETY: passed on to the caller.
-    unsafe { Shared::uninit(tiling.tile[0] * tiling.tile[1]) }
+    unsafe { scratch::array("sums", tiling.tile[0] * tiling.tile[1]) }
 }
 
-/// Each work-item has one column of the tile.
+/// Writes `[outer, depth]` of an operand to shared memory, with the outer dimension contiguous.
 ///
 /// # Safety
 ///
-/// The operands, the writer and the launch must be those of one plan.
+/// The array's last readers must have passed a barrier.
 #[device]
-pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
-    tiled: &Traced<Tiled<'_, T>>,
-    writer: &mut Writer<'_, T::Accumulator, O>,
-) {
-    let (work, [height, width, _]) = (Work::of_group(tiled), tiled.tiling.tile);
-    let rows = writer.matrix.rows().saturating_sub(work.origin[0]).min(height);
-    let cols = writer.matrix.cols().saturating_sub(work.origin[1]).min(width);
-    // SAFETY: the product writes the `rows` x `cols` that are read.
-    let mut sums = unsafe { allocate::<T>(*tiled.tiling) };
-    let factors = [factor(&tiled.left, work, 0), factor(&tiled.right, work, 1)];
-    // SAFETY: the plan chose this engine for these types, and the tile is inside its matrices.
-    unsafe { tile::multiply(&mut sums, width, factors, [rows, cols, work.depth]) };
-    for row in 0..rows {
-        let run = Run {
-            member: work.output_member,
-            row: work.origin[0] + row,
-            col: work.origin[1] + local_id(),
+unsafe fn stage<T: MatmulScalar>(
+    operand: &Source<'_, T>,
+    tiling: Tiling,
+    side: usize,
+) -> Shared<T> {
+    let [outer, depth] = [tiling.tile[side], tiling.tile[2]];
+    // SAFETY: the product reads no more than the operand has, which is all written here.
+    let mut array = unsafe { scratch::array::<T>(("stages", side), outer * depth) };
+    if operand.rows() > 0 {
+        for at in (local_id()..operand.cols().min(depth) * outer).step_by(local_size()) {
+            array[at] = operand.element([at % outer, at / outer]);
+        }
+    }
+    array
+}
+
+/// Sets `sums` to the product of the operands, as far as both reach and at most `depth` deep. It gives the
+/// rows and columns that it has set.
+///
+/// # Safety
+///
+/// As for `MainLoop::accumulate`. `depth` is at most a stage's, unless both operands are in memory.
+unsafe fn multiply<T: MatmulScalar>(
+    tiling: Tiling,
+    sums: &mut Shared<T::Accumulator>,
+    operands: &[Source<'_, T>; 2],
+    depth: Val<usize>,
+) -> [Val<usize>; 2] {
+    // SAFETY: a product ends with a barrier.
+    let stage = |side: usize| unsafe { stage(&operands[side], tiling, side) }.into_global();
+    let staged = [0, 1].map(|side| operands[side].stored().is_none().then(|| stage(side)));
+    let factor = |side: usize| {
+        let operand = &operands[side];
+        let (memory, (start, [outer, depth])) = match (operand.stored(), &staged[side]) {
+            (Some(stored), _) => (&*stored.elements, operand.start(stored)),
+            (_, array) => {
+                let array = array.as_ref().expect("an operand is staged unless it is in memory");
+                (array, (Val::zero(), [1, tiling.tile[side]].map(Val::from)))
+            }
         };
-        let sum = sums.load_or_zero(row * width + local_id(), local_id() < cols);
-        writer.write(&[(run, vec![sum])]);
+        let strides = if side == 0 { [outer, depth] } else { [depth, outer] };
+        Factor::new(memory, start, strides).conjugated(operand.form().conjugated)
+    };
+    let [rows, cols] = [0, 1].map(|side| operands[side].rows().min(tiling.tile[side]));
+    let depth = depth.min(operands[0].cols()).min(operands[1].cols());
+    // SAFETY: the engine was chosen for these types, and the extent is inside both operands.
+    unsafe { tile::multiply(sums, tiling.tile[1], [0, 1].map(factor), [rows, cols, depth]) };
+    [rows, cols]
+}
+
+/// # Safety
+///
+/// As for `MainLoop::accumulate`.
+#[device]
+pub(super) unsafe fn add_product<T: MatmulScalar>(
+    tiling: Tiling,
+    tile: &mut Tile<T::Accumulator>,
+    operands: &[Source<'_, T>; 2],
+    depth: Val<usize>,
+) {
+    let [height, width, stage_depth] = tiling.tile;
+    let is_in_memory = operands.iter().all(|operand| operand.stored().is_some());
+    let at_once = select::<usize>(is_in_memory, depth.max(1), stage_depth);
+    // SAFETY: only what a product has set is read.
+    let mut sums = unsafe { allocate::<T>(tiling) };
+    for done in (0..depth).step_by(at_once) {
+        let rest = operands.each_ref().map(|operand| operand.unchecked_at([Val::zero(), done]));
+        // SAFETY: passed on to the caller.
+        let [rows, cols] = unsafe { multiply(tiling, &mut sums, &rest, at_once) };
+        let sum = |row: usize| {
+            sums.load_or_zero(local_id() + row * width, (row < rows) & (local_id() < cols))
+        };
+        tile.add((0..height).map(sum).collect());
+    }
+}
+
+/// Multiplies and stores one of GEMM's tiles, which are too large for the work-items to hold.
+///
+/// # Safety
+///
+/// As for `MainLoop::accumulate`, with the writer of that tile.
+#[device]
+pub(super) unsafe fn write_product<T: MatmulScalar, O: Number>(
+    tiling: Tiling,
+    writer: &mut Writer<'_, T::Accumulator, O>,
+    operands: &[Source<'_, T>; 2],
+    work: Work,
+) {
+    // SAFETY: only what the product has set is read.
+    let mut sums = unsafe { allocate::<T>(tiling) };
+    // SAFETY: passed on to the caller.
+    let [rows, cols] = unsafe { multiply(tiling, &mut sums, operands, work.depth) };
+    for row in 0..rows {
+        let sum = sums.load_or_zero(row * tiling.tile[1] + local_id(), local_id() < cols);
+        writer.write(&[([work.row + row, work.col + local_id()], vec![sum])]);
     }
 }

@@ -1,6 +1,9 @@
 //! How a product is cut up, and what that asks of a device.
 
-use super::{MatmulScalar, VECTOR_BYTES, fragments, registers, tile_product, warp_groups};
+use super::{
+    MatmulScalar, VECTOR_BYTES, bulk_store, fragments, registers, tile_product, warp_groups,
+};
+use crate::ir::WARP_GROUP;
 use crate::kernel::bulk::LINE_BYTES;
 use crate::kernel::{Scalar, footprint};
 use crate::{Aspect, Device, DeviceInfo, MatrixInput, MatrixShape, ScalarType};
@@ -36,8 +39,6 @@ pub struct Tiling {
     pub groups_per_unit: usize,
 }
 
-/// The work-items of a warp-group.
-pub(super) const WARP_GROUP: usize = 128;
 /// The rows of a box of the result, which one sub-group stores.
 pub(super) const RESULT_BOX_LINES: usize = 16;
 /// The size of the narrowest asynchronous copy.
@@ -156,7 +157,7 @@ impl Tiling {
         match self.engine {
             Engine::Registers | Engine::TileProduct => self.parts(),
             Engine::Fragments => self.parts() * info.sub_group_size(),
-            Engine::WarpGroups => (self.parts() + 1) * WARP_GROUP,
+            Engine::WarpGroups => self.parts() * WARP_GROUP as usize,
         }
     }
 
@@ -168,7 +169,7 @@ impl Tiling {
             && piece_bytes >= MIN_COPY_BYTES
     }
 
-    /// Whether the device can run it on operands whose lines do or do not run `along_depth`.
+    /// Whether the device can run a planned product with it, on operands whose lines do or do not run `along_depth`.
     pub(super) fn fits<T: MatmulScalar>(
         &self,
         device: &Device,
@@ -178,13 +179,9 @@ impl Tiling {
         let allocate = |(tiling, arithmetic, along_depth): (Self, Arithmetic, [bool; 2])| {
             // SAFETY: the code is only measured.
             unsafe {
-                match tiling.engine {
-                    Engine::Registers => drop(registers::allocate::<T>(tiling)),
-                    Engine::Fragments => {
-                        drop(fragments::Arrays::<T>::allocate(tiling, arithmetic, along_depth))
-                    }
-                    Engine::WarpGroups => drop(warp_groups::allocate::<T, T::SumPart>(tiling)),
-                    Engine::TileProduct => drop(tile_product::allocate::<T>(tiling)),
+                tiling.allocate::<T>(arithmetic, along_depth);
+                if tiling.engine == Engine::WarpGroups {
+                    bulk_store::allocate::<T::SumPart>(tiling.tile[0]);
                 }
             }
         };
@@ -194,8 +191,31 @@ impl Tiling {
                 .is_some()
     }
 
+    /// Takes the shared memory of its main loop.
+    ///
+    /// # Safety
+    ///
+    /// The code is only measured.
+    pub(super) unsafe fn allocate<T: MatmulScalar>(
+        self,
+        arithmetic: Arithmetic,
+        along_depth: [bool; 2],
+    ) {
+        // SAFETY: nothing is read.
+        unsafe {
+            match self.engine {
+                Engine::Registers => drop(registers::allocate::<T>(self)),
+                Engine::Fragments => {
+                    drop(fragments::Arrays::<T>::allocate(self, arithmetic, along_depth))
+                }
+                Engine::WarpGroups => drop(warp_groups::allocate::<T>(self)),
+                Engine::TileProduct => drop(tile_product::allocate::<T>(self)),
+            }
+        }
+    }
+
     /// Whether the device has what it needs for this arithmetic, given room.
-    fn suits(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> bool {
+    pub(super) fn suits(&self, info: &DeviceInfo, arithmetic: Arithmetic) -> bool {
         match self.engine {
             Engine::Registers => true,
             Engine::Fragments => {

@@ -1,319 +1,279 @@
-//! The engine for warp-group multiplies: a producer and consumers around a ring of stages.
+//! The engine for warp-group multiplies: a ring of stages in shared memory, which bulk copies fill.
 //!
-//! One work-item, the producer, has the bulk copy engine fill the stages. Each of the other
-//! warp-groups multiplies 64 rows of the tile straight out of shared memory. Two phase barriers for
-//! each stage say that it is full and that it is free again. Work-groups stay resident and take one
-//! tile after another, so the next tile's operands arrive while this one is stored.
+//! Each warp-group multiplies 64 rows of the tile straight out of a stage, or out of its registers if the
+//! left operand is a tile. An operand that bulk copies cannot bring is written there by the work-items.
+//!
+//! The code here fills a stage and then multiplies it. The compiler's `producer` pass gives the copies to a
+//! work-item of their own, which runs as far ahead as the ring allows: into the next main loop, or the
+//! next tile.
 
-use super::MatmulScalar;
-use super::epilogue::{Run, Writer};
-use super::operand::{BOX_LINES, Operand};
-use super::product::Tiled;
-use super::schedule::Work;
-use super::tiling::{RESULT_BOX_LINES, Tiling, WARP_GROUP};
-use crate::ir::{BulkOp, SwizzledTile};
-use crate::kernel::bulk::{self, LINE_BYTES, PhaseBarriers, WarpGroupSums};
+use super::distribution::{Digit, Distribution};
+use super::loader::Loader;
+use super::main_loop::{Setup, Tail};
+use super::operand::BOX_LINES;
+use super::tiling::{Image, Tiling};
+use super::{MainLoop, MatmulScalar, Source, Tile, vector_len};
+use crate::ir::{BulkOp, LeftOperand, SwizzledTile};
+use crate::kernel::bulk::{self, LINE_BYTES, Pipeline, WarpGroupSums};
 use crate::prelude::*;
 
 const BOX_BYTES: usize = BOX_LINES * LINE_BYTES;
 /// The multiplies that one stage feeds.
 const STEPS: usize = 4;
-const LANES: usize = 32;
-const SUB_GROUPS: usize = WARP_GROUP / LANES;
-/// With two consumers, the producer gives up registers for their sums.
-const PRODUCER_REGISTERS: u32 = 40;
-const CONSUMER_REGISTERS: u32 = 232;
+/// The sub-groups of a warp-group.
+const SUB_GROUPS: usize = 4;
+
+/// As [`WarpGroupSums`] describes.
+pub(super) fn distribution(Tiling { tile: [rows, cols, _], .. }: Tiling) -> Distribution {
+    let digits = vec![Digit::across(4, 2), Digit::down(8, 1), Digit::down(rows / 16, 16)];
+    let runs = (0..cols / 4).map(|pair| [pair % 2 * 8, pair / 2 * 8]).collect();
+    Distribution { shape: [rows, cols], digits, runs, run_len: 2 }
+}
+
+/// Whether a left operand can be multiplied where it is, in registers.
+pub(super) fn can_hold<T: MatmulScalar>(
+    main_loop: &MainLoop<T>,
+    left: &Source<'_, T>,
+    depth: Val<usize>,
+) -> bool {
+    let [_, cols, stage_depth] = main_loop.setup.tiling.tile.map(|size| size as u64);
+    left.whole_tile().is_some_and(|tile| *tile.distribution == main_loop.distribution())
+        && depth.constant().is_some_and(|depth| depth <= cols && depth % stage_depth == 0)
+}
 
 /// The stages, each a few boxes of the left operand and then of the right.
 pub(super) struct Ring<T: Value> {
     boxes: Shared<T>,
-    full: PhaseBarriers,
-    free: PhaseBarriers,
-    tiling: Tiling,
+    pipeline: Pipeline,
+    setup: Setup,
 }
 
-/// The ring, and two boxes of the result for each sub-group that multiplies.
-pub(super) fn allocate<T: MatmulScalar, O: Value>(tiling: Tiling) -> (Ring<T>, Shared<O>) {
-    let Tiling { tile: [rows, cols, _], stages, .. } = tiling;
-    let boxes = bulk::boxes(stages * (rows + cols) * LINE_BYTES / size_of::<T>());
-    let ring =
-        Ring { boxes, full: PhaseBarriers::new(stages), free: PhaseBarriers::new(stages), tiling };
-    let result_lines = tiling.parts() * SUB_GROUPS * 2 * RESULT_BOX_LINES;
-    (ring, bulk::boxes(result_lines * LINE_BYTES / size_of::<O>()))
+/// A stage that is full.
+#[derive(Clone, Copy)]
+pub(super) struct Stage {
+    number: Val<usize>,
+    /// Whether the lines of each operand's boxes run along the depth.
+    along_depth: [bool; 2],
 }
 
-/// A place in the ring. The parity flips with each lap.
-#[derive(Clone, Copy, State)]
-struct Cursor {
-    stage: Val<usize>,
-    parity: Val<usize>,
+/// The ring's arrays, which every main loop of a kernel with this tiling shares.
+pub(super) fn allocate<T: MatmulScalar>(tiling: Tiling) -> (Shared<T>, Pipeline) {
+    let Tiling { tile: [rows, cols, depth], stages, .. } = tiling;
+    let purpose = ("ring", tiling);
+    // SAFETY: a stage is read only once it is full.
+    (
+        unsafe { bulk::boxes(purpose, stages * (rows + cols) * depth) },
+        Pipeline::new(purpose, stages),
+    )
 }
 
-impl Cursor {
-    #[device]
-    fn advance(&mut self, stages: usize) {
-        let wraps = self.stage == stages - 1;
-        self.stage = select::<usize>(wraps, 0, self.stage + 1).small();
-        self.parity ^= wraps as usize;
-    }
+fn bulk_map<T: MatmulScalar>(operand: &Source<'_, T>) -> Option<Const<u32>> {
+    operand.stored()?.map
 }
 
 impl<T: MatmulScalar> Ring<T> {
-    fn stage_bytes(&self) -> usize {
-        (self.tiling.tile[0] + self.tiling.tile[1]) * LINE_BYTES
+    pub fn new(setup: Setup) -> Self {
+        let (boxes, pipeline) = allocate(setup.tiling);
+        Self { boxes, pipeline, setup }
     }
 
     /// The index of box `number` of the left (0) or right (1) operand in a stage.
     fn index(&self, stage: Val<usize>, side: usize, number: Val<usize>) -> Val<usize> {
-        let [stage_len, box_len] =
-            [self.stage_bytes(), BOX_BYTES].map(|bytes| bytes / size_of::<T>());
-        stage * stage_len + (number + side * self.tiling.tile[0] / BOX_LINES) * box_len
+        let [rows, cols, depth] = self.setup.tiling.tile;
+        stage * ((rows + cols) * depth) + (number + side * rows / BOX_LINES) * (BOX_LINES * depth)
     }
 
-    /// What multiply `step` reads of an operand whose part starts at box `first`.
-    fn tile(
+    /// The next stage, with the boxes at depth `done` of each operand that bulk copies can bring.
+    pub fn fill(&self, operands: &[Source<'_, T>; 2], done: Val<usize>) -> Stage {
+        let copied = [0, 1].into_iter().filter(|&side| bulk_map(&operands[side]).is_some());
+        let lines: usize = copied.map(|side| self.setup.tiling.tile[side]).sum();
+        let number = self.pipeline.fill(lines * LINE_BYTES, |stage| {
+            (0..2).for_each(|side| self.load_boxes(&operands[side], stage, side, done));
+        });
+        let along_depth =
+            operands.each_ref().map(|it| bulk_map(it).is_none() || it.form().along_depth);
+        Stage { number, along_depth }
+    }
+
+    fn load_boxes(
         &self,
-        operand: &Traced<Operand<'_, T>>,
+        operand: &Source<'_, T>,
         stage: Val<usize>,
         side: usize,
-        first: Val<usize>,
-        step: usize,
-    ) -> SwizzledTile {
-        let along_depth = operand.form.along_depth;
+        done: Val<usize>,
+    ) {
+        let Some((stored, map)) = operand.stored().zip(bulk_map(operand)) else { return };
+        let (member, depth) =
+            (stored.member * stored.batch_stride.min(1), operand.corner[1] + done);
+        for number in 0..self.setup.tiling.tile[side] / BOX_LINES {
+            let outer = operand.corner[0] + number * BOX_LINES;
+            let origin = if stored.form.along_depth {
+                [depth, outer, member]
+            } else {
+                [outer, depth, member]
+            };
+            let to = self.boxes.address(self.index(stage, side, number.into()));
+            self.pipeline.load_box(stage, map, origin, to);
+        }
+    }
+
+    /// Gives a stage back, if `condition` holds. The warp-group's multiplies must be done with it.
+    pub fn release(&self, stage: Stage, condition: impl Into<Val<bool>>) {
+        self.pipeline.release(stage.number, condition.into());
+    }
+
+    /// What multiply `step` of this warp-group reads of one operand.
+    fn operand(&self, stage: Stage, side: usize, step: usize) -> SwizzledTile {
+        let along_depth = stage.along_depth[side];
+        let first = if side == 0 { sub_group::id() / SUB_GROUPS } else { Val::zero() };
         let skip = if along_depth { LINE_BYTES } else { BOX_BYTES } / STEPS * step / size_of::<T>();
-        let start = self.boxes.address(self.index(stage, side, first) + skip);
+        let start = self.boxes.address(self.index(stage.number, side, first) + skip);
         SwizzledTile { start, panel_bytes: (!along_depth).then_some(BOX_BYTES as u32) }
     }
 
-    /// Starts the copies of one operand's boxes at depth `done`.
-    fn fill(
+    /// Starts to multiply the left operand of one stage, or the `held` entries of a tile, by the right
+    /// operand of another. The product is added to `sums` if `adds`, and otherwise replaces them.
+    pub fn multiply(
         &self,
-        operand: &Traced<Operand<'_, T>>,
-        stage: Val<usize>,
-        side: usize,
-        work: Work,
-        done: Val<usize>,
+        sums: &mut WarpGroupSums,
+        [left, right]: [Stage; 2],
+        held: &[Val<T>],
+        adds: bool,
     ) {
-        let Some(map) = operand.map else { return };
-        let member = work.operand_member * operand.batch_stride.min(1);
-        for number in 0..self.tiling.tile[side] / BOX_LINES {
-            let outer = work.origin[side] + number * BOX_LINES;
-            let origin = if operand.form.along_depth {
-                [done, outer, member]
-            } else {
-                [outer, done, member]
+        let held = sums.begin(held);
+        for step in 0..STEPS {
+            let in_stage = || LeftOperand::Shared(self.operand(left, 0, step));
+            let left = held.get(step).copied().unwrap_or_else(in_stage);
+            let input = self.setup.arithmetic.input;
+            sums.multiply(input, left, self.operand(right, 1, step), adds || step > 0);
+        }
+    }
+
+    /// Writes what the loader has fetched as one operand of a stage.
+    fn put(&mut self, stage: Stage, side: usize, loader: &Loader<'_, T>, fetched: &[Val<T>]) {
+        let start = self.index(stage.number, side, Val::zero());
+        for ([line, depth], piece) in loader.places().zip(fetched.chunks(vector_len::<T>())) {
+            // SAFETY: a piece is a vector at a multiple of its width, and the swizzle moves whole ones.
+            unsafe {
+                self.boxes.store_aligned(start + bulk::swizzled::<T>(line, depth), piece, true)
             };
-            self.full.load_box(
-                stage,
-                map,
-                origin,
-                self.boxes.address(self.index(stage, side, number.into())),
+        }
+    }
+
+    /// Sets all of a stage from depth `kept` on to zero: a box does not stop where the product does.
+    #[device]
+    fn cut(&mut self, stage: Stage, side: usize, kept: Val<usize>) {
+        let (tile, start) = (self.setup.tiling.tile, self.index(stage.number, side, Val::zero()));
+        for at in (local_id()..tile[side] * tile[2]).step_by(local_size()) {
+            let (line, along) = (at / tile[2], at % tile[2]);
+            let depth = if stage.along_depth[side] { along } else { line % BOX_LINES };
+            self.boxes.store_if(
+                start + bulk::swizzled::<T>(line, along),
+                Val::zero(),
+                depth >= kept,
             );
         }
     }
-
-    /// Tells the producer that this warp-group is done with a stage.
-    #[device]
-    fn release(&self, stage: Val<usize>) {
-        if local_id() % WARP_GROUP == 0 {
-            self.free.arrive(stage);
-        }
-    }
 }
 
-#[device]
-fn produce<T: MatmulScalar>(tiled: &Traced<Tiled<'_, T>>, ring: &Ring<T>, tiles: Val<usize>) {
-    // Waiting for the phase before the first ends at once, so the first lap finds each stage free.
-    let mut cursor = Cursor { stage: Val::zero(), parity: 1.into() };
-    for number in (group_id()..tiles).step_by(group_count()) {
-        let work = Work::numbered(tiled, number);
-        let end = (work.first_depth + work.depth).small();
-        for done in (work.first_depth..end).step_by(ring.tiling.tile[2]) {
-            ring.free.wait(cursor.stage, cursor.parity);
-            ring.full.arrive_expecting(cursor.stage, ring.stage_bytes());
-            ring.fill(&tiled.left, cursor.stage, 0, work, done);
-            ring.fill(&tiled.right, cursor.stage, 1, work, done);
-            cursor.advance(ring.tiling.stages);
-        }
-    }
+impl<T: Value> State for Ring<T> {
+    fn save(&self, _: &mut crate::kernel::rewrite::Snapshot) {}
+
+    fn restore(&mut self, _: &mut dyn Iterator<Item = crate::kernel::rewrite::Id>) {}
 }
 
-/// Finishes a sub-group's 16 rows, one box at a time, through its two boxes of `staging`.
-///
-/// # Safety
-///
-/// The whole sub-group must call it, and nothing else may use those boxes.
-#[device]
-unsafe fn write<S: Number, O: Number>(
-    writer: &mut Writer<'_, S, O>,
-    staging: &mut Shared<O>,
-    sums: &[Val<S>],
-    first: Run,
-) {
-    let (lane, line_len) = (sub_group::lane(), LINE_BYTES / size_of::<O>());
-    let box_len = RESULT_BOX_LINES * line_len;
-    let boxes = sums.chunks(line_len / 2);
-    let alternates = boxes.len() % 2 == 0;
-    #[unroll]
-    for (number, sums) in boxes.enumerate() {
-        let start = (sub_group::id() - SUB_GROUPS) * (2 * box_len) + number % 2 * box_len;
-        let first = Run { col: first.col + number * line_len, ..first };
-        let place = |pair: usize| (lane / 4 + pair % 2 * 8, lane % 4 * 2 + pair / 2 * 8);
-        let run = |(pair, sums): (usize, &[Val<S>])| {
-            let (row, col) = place(pair);
-            (Run { row: first.row + row, col: first.col + col, ..first }, sums.to_vec())
-        };
-        let pairs = writer.finish(&sums.chunks(2).enumerate().map(run).collect::<Vec<_>>());
-        if writer.map.is_some() && lane == 0 {
-            bulk::emit(BulkOp::WaitStores(alternates.into()));
-        }
-        sub_group::barrier();
-        #[unroll]
-        for (pair, (_, values)) in pairs.iter().enumerate() {
-            let (row, col) = place(pair);
-            #[unroll]
-            for (skip, values) in values.chunks(2.min(16 / size_of::<O>())).enumerate() {
-                // SAFETY: a pair starts at an even column, and the swizzle moves whole 16-byte pieces.
-                unsafe {
-                    staging.store_aligned(
-                        start + bulk::swizzled::<O>(row, col + skip),
-                        values,
-                        true,
-                    )
-                };
-            }
-        }
-        if writer.map.is_some() {
-            bulk::emit(BulkOp::PublishShared);
-        }
-        sub_group::barrier();
-        // A bulk store knows no diagonal, and is not trusted with a part of a vector.
-        if writer.is_regular & writer.map.is_some() {
-            if let Some(map) = writer.map {
-                if lane == 0 {
-                    bulk::store_box(
-                        map,
-                        [first.col, first.row, first.member],
-                        staging.address(start),
-                    );
-                }
-            }
-        } else {
-            // The wait above counts on a bulk store from each box.
-            if writer.map.is_some() && lane == 0 {
-                bulk::emit(BulkOp::WaitStores(0));
-            }
-            store_entries(writer, staging, start, first, 2 * sums.len());
-        }
-    }
-}
-
-/// Stores `cols` columns of the box at `start` of `staging`, an entry for each work-item at a time.
-#[device]
-fn store_entries<S: Number, O: Number>(
-    writer: &mut Writer<'_, S, O>,
-    staging: &Shared<O>,
-    start: Val<usize>,
-    first: Run,
-    cols: usize,
-) {
-    let (lane, across) = (sub_group::lane(), (LINE_BYTES / size_of::<O>()).min(LANES));
-    for row in (lane / across..RESULT_BOX_LINES).step_by(LANES / across) {
-        #[unroll]
-        for col in (0..cols).step_by(across).map(|skip| lane % across + skip) {
-            let value = staging.load_or_zero(start + bulk::swizzled::<O>(row, col), true);
-            if col < cols {
-                let run = Run { row: first.row + row, col: first.col + col, ..first };
-                writer.store(&[(run, vec![value])]);
-            }
-        }
-    }
-}
-
-/// # Safety
-///
-/// As for [`multiply`]; each warp-group but the first calls it.
-#[device]
-unsafe fn consume<T: MatmulScalar, O: Number>(
-    tiled: &Traced<Tiled<'_, T>>,
-    ring: &Ring<T>,
-    tiles: Val<usize>,
-    staging: &mut Shared<O>,
-    writer: &mut Writer<'_, T::Accumulator, O>,
-) {
-    let (tiling, consumer) = (ring.tiling, sub_group::id() / SUB_GROUPS - 1);
-    let mut cursor = Cursor { stage: Val::zero(), parity: Val::zero() };
-    for number in (group_id()..tiles).step_by(group_count()) {
-        let work = Work::numbered(tiled, number);
-        let mut sums = WarpGroupSums::new(tiling.tile[1]);
-        let mut previous = cursor.stage;
-        for turn in 0..work.depth.div_ceil(tiling.tile[2]) {
-            ring.full.wait(cursor.stage, cursor.parity);
-            bulk::emit(BulkOp::BeginMultiplies);
-            #[unroll]
-            for step in 0..STEPS {
-                let left = ring.tile(&tiled.left, cursor.stage, 0, consumer, step);
-                let right = ring.tile(&tiled.right, cursor.stage, 1, Val::zero(), step);
-                sums.multiply(tiled.arithmetic.input, [left, right], (turn > 0) | (step > 0));
-            }
-            bulk::emit(BulkOp::CommitMultiplies);
-            bulk::emit(BulkOp::WaitMultiplies { pending: 1, settled: Vec::new() });
-            if turn > 0 {
-                ring.release(previous);
-            }
-            previous = cursor.stage;
-            cursor.advance(tiling.stages);
-        }
-        let sums = sums.finish();
-        ring.release(previous);
-        let row = work.origin[0] + (sub_group::id() - SUB_GROUPS) * RESULT_BOX_LINES;
-        // SAFETY: a sub-group's control flow is uniform here, and its boxes are its own.
-        unsafe {
-            write(
-                &mut writer.of_tile(work.origin, tiling),
-                staging,
-                &sums,
-                Run { member: work.output_member, row, col: work.origin[1] },
-            )
-        };
-    }
-    bulk::emit(BulkOp::WaitStores(0));
-}
-
-/// # Safety
-///
-/// The operands, the writer and the launch must be those of one plan.
-#[device]
-pub(super) unsafe fn multiply<T: MatmulScalar, O: Number>(
-    tiled: &Traced<Tiled<'_, T>>,
-    writer: &mut Writer<'_, T::Accumulator, O>,
-) {
-    let tiling = *tiled.tiling;
-    let (stages, consumers) = (tiling.stages, tiling.parts());
-    let (ring, mut staging) = allocate::<T, O>(tiling);
-    if local_id() == 0 {
-        #[unroll]
-        for stage in 0..stages {
-            ring.full.init(stage, 1);
-            ring.free.init(stage, consumers);
-        }
-        bulk::emit(BulkOp::PublishShared);
-    }
+/// Lets every warp-group's multiplies see what the work-items have written to a stage.
+fn publish() {
+    bulk::emit(BulkOp::PublishShared);
     barrier();
+}
 
-    let tiles = (tiled.schedule.tiles[0] * tiled.schedule.tiles[1] * writer.matrix.batch()).small();
-    if sub_group::id() < SUB_GROUPS {
-        if consumers > 1 {
-            bulk::emit(BulkOp::SetRegisters { count: PRODUCER_REGISTERS, grow: false });
+/// The loop over the depth.
+struct Turns<'a, T: MatmulScalar> {
+    operands: &'a [Source<'a, T>; 2],
+    /// For each operand that the work-items write, its side and its loader.
+    loaders: Vec<(usize, Loader<'a, T>)>,
+    depth: Val<usize>,
+    /// Whether the last boxes may hold terms past the depth.
+    overruns: Val<bool>,
+}
+
+impl<T: MatmulScalar> Turns<'_, T> {
+    /// Starts the multiplies at depth `done`, and waits for those before them.
+    #[device]
+    fn take(
+        &self,
+        ring: &mut Ring<T>,
+        sums: &mut WarpGroupSums,
+        done: Val<usize>,
+        held: &[Val<T>],
+    ) -> Stage {
+        // A closure may end the kernel, so it runs while no copy is under way.
+        let fetched: Vec<_> = self.loaders.iter().map(|(_, loader)| loader.fetch(done)).collect();
+        let stage = ring.fill(self.operands, done);
+        #[unroll]
+        for ((side, loader), fetched) in self.loaders.iter().zip(&fetched) {
+            ring.put(stage, *side, loader, fetched);
         }
-        if local_id() == 0 {
-            produce(tiled, &ring, tiles);
+        if self.overruns && self.depth - done < ring.setup.tiling.tile[2] {
+            #[unroll]
+            for side in [0, 1].into_iter().filter(|&side| bulk_map(&self.operands[side]).is_some())
+            {
+                ring.cut(stage, side, self.depth - done);
+            }
+            publish();
+        }
+        if !self.loaders.is_empty() {
+            publish();
+        }
+        ring.multiply(sums, [stage; 2], held, true);
+        sums.commit();
+        stage
+    }
+}
+
+/// # Safety
+///
+/// As for `MainLoop::accumulate`. An operand is a tile only if it is the left, and [`can_hold`] it.
+#[device]
+pub(super) unsafe fn add_product<T: MatmulScalar>(
+    setup: Setup,
+    tile: &mut Tile<T::Accumulator>,
+    operands: &[Source<'_, T>; 2],
+    depth: Val<usize>,
+    tail: Tail,
+) {
+    let (tiling, stage_depth) = (setup.tiling, setup.tiling.tile[2]);
+    let is_written =
+        |side: &usize| bulk_map(&operands[*side]).is_none() && operands[*side].tile().is_none();
+    let image = Image { strides: [stage_depth, 1], len: 0 };
+    let loader = |side: usize| {
+        (side, Loader::by_elements(&operands[side], [tiling.tile[side], stage_depth], image))
+    };
+    let turns = Turns {
+        operands,
+        loaders: [0, 1].into_iter().filter(is_written).map(loader).collect(),
+        depth,
+        overruns: (depth % stage_depth != 0) & matches!(tail, Tail::Anywhere),
+    };
+    let (mut ring, mut sums) = (Ring::<T>::new(setup), WarpGroupSums::holding(&tile.entries));
+    let mut last = Val::<usize>::zero();
+    if let Some((left, depth)) = operands[0].tile().zip(depth.constant()) {
+        #[unroll]
+        for (turn, held) in
+            left.entries.chunks(stage_depth / 2).take(depth as usize / stage_depth).enumerate()
+        {
+            let stage = turns.take(&mut ring, &mut sums, (turn * stage_depth).into(), held);
+            ring.pipeline.release(last, Val::from(turn > 0));
+            last = stage.number;
         }
     } else {
-        if consumers > 1 {
-            bulk::emit(BulkOp::SetRegisters { count: CONSUMER_REGISTERS, grow: true });
+        for turn in 0..depth.div_ceil(stage_depth) {
+            let stage = turns.take(&mut ring, &mut sums, (turn * stage_depth).small(), &[]);
+            ring.pipeline.release(last, turn > 0);
+            last = stage.number;
         }
-        // SAFETY: passed on to the caller.
-        unsafe { consume(tiled, &ring, tiles, &mut staging, writer) };
     }
+    tile.entries = sums.finish();
+    ring.pipeline.release(last, depth > 0);
 }

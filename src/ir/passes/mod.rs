@@ -12,6 +12,7 @@ mod lines;
 mod narrow;
 mod pairs;
 mod panics;
+mod producer;
 mod prove;
 mod prune;
 mod renumber;
@@ -24,7 +25,7 @@ mod vectors;
 pub use faults::{Reports, slot};
 pub use prune::prune;
 
-use super::{Kernel, verify};
+use super::{Kernel, Recorded, Statement, retain, verify};
 use crate::{Aspect, DeviceInfo, DeviceKind};
 
 /// The turns of a small loop that a GPU has in flight together.
@@ -77,6 +78,10 @@ impl Passes<'_> {
     pub fn lower(&self, kernel: &mut Kernel) -> Option<u32> {
         let is_cpu = self.device.kind == DeviceKind::Cpu;
         let turns = if is_cpu { 1 } else { GPU_UNROLLING };
+        let is_demand =
+            |it: &Statement| matches!(it, Statement::Recorded(Recorded::Together { .. }));
+        retain(&mut kernel.body, &|it| !is_demand(it));
+        self.run(kernel, "producer", producer::lower);
         let mut has_unrolled = false;
         self.optimise(kernel, "unroll", |kernel| has_unrolled = unroll::unroll(kernel, turns));
         if has_unrolled {

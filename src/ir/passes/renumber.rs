@@ -20,7 +20,8 @@ pub fn renumber(kernel: &mut Kernel) {
                 std::slice::from_mut(variable)
             }
             Statement::Bulk(
-                BulkOp::Multiply { accumulator: all, .. }
+                BulkOp::BeginMultiplies(all)
+                | BulkOp::Multiply { accumulator: all, .. }
                 | BulkOp::WaitMultiplies { settled: all, .. },
             ) => all,
             _ => &mut [],

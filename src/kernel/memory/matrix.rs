@@ -1,7 +1,7 @@
 //! Matrix views as kernel arguments.
 
 use super::{Global, Index, Place};
-use crate::ir::Memory;
+use crate::ir::{Address, Memory};
 use crate::kernel::argument::{Binder, trace_elements};
 use crate::kernel::state::Snapshot;
 use crate::kernel::trace::{Bound, Id, here, with};
@@ -21,7 +21,7 @@ pub struct GlobalMatrix<T: Value> {
     strides: [Val<usize>; 2],
     batch: Val<usize>,
     batch_stride: Val<usize>,
-    conjugated: Val<bool>,
+    pub(crate) conjugated: Val<bool>,
 }
 
 impl<T: Value> GlobalMatrix<T> {
@@ -64,9 +64,21 @@ impl<T: Value> GlobalMatrix<T> {
     }
 
     pub(crate) fn unchecked_member(&self, member: Val<usize>) -> Self {
+        Self { start: member * self.batch_stride, ..self.selected() }
+    }
+
+    /// Another handle to the same member.
+    pub(crate) fn selected(&self) -> Self {
         let storage =
             Global::over(self.storage.storage.clone(), self.storage.offset, self.storage.len());
-        Self { storage, start: member * self.batch_stride, ..*self }
+        Self { storage, ..*self }
+    }
+
+    /// Refuses the kernel at the caller's line, unless it may write this matrix.
+    #[track_caller]
+    pub(crate) fn require_writable(&self) {
+        let first = self.storage.address(Val::zero());
+        here(|tracer| tracer.require_writable(Address { site: tracer.site, ..first }));
     }
 
     /// The element where `condition` holds, and zero elsewhere, with no branch.

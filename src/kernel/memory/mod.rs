@@ -207,6 +207,11 @@ impl<T: Value> Shared<T> {
         })
     }
 
+    /// The same array, for an operation that takes either kind.
+    pub(crate) fn into_global(self) -> Global<T> {
+        Global::over(self.storage, self.offset, self.len)
+    }
+
     /// Reads an element between two barriers. Every work-item gets the same value, so it may decide
     /// whether later barriers are reached.
     #[track_caller]

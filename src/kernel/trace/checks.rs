@@ -28,6 +28,14 @@ impl Tracer {
         self.check(condition, OUT_OF_BOUNDS, bounds);
     }
 
+    /// Has a safe kernel refused unless its whole work-group gets here together, with the same values.
+    pub fn require_together(&mut self, what: &'static str, ids: &[Id]) {
+        if self.target.safe {
+            let values = ids.iter().map(|&id| self.value(id)).collect();
+            self.emit(Recorded::Together { values, what, site: self.site }.into());
+        }
+    }
+
     /// Makes the work-item end, and report a message with the values in `words` at the current line.
     pub fn panic(&mut self, message: Message, words: Vec<ir::Value>) {
         let fault = Fault { words, ..self.fault(message, &[]) };

@@ -28,6 +28,7 @@ pub(crate) use self::checks::Bound;
 pub(crate) use self::target::Target;
 use super::debug::Log;
 use super::range::Grid;
+use super::scratch::Scratch;
 use super::signature::Signature;
 use crate::ir::fold::evaluate;
 use crate::ir::{self, Op, Site, Statement};
@@ -70,6 +71,7 @@ pub(crate) struct Tracer {
     pub borrowed_elements: usize,
     /// The shared arrays to clear when the kernel starts.
     pub zeroed_at_start: Vec<u32>,
+    pub scratch: Scratch,
     pub signature: Signature,
     pub log: Log,
     /// The hash of each constant among the arguments.
@@ -184,6 +186,7 @@ impl Tracer {
             grid: None,
             borrowed_elements: 0,
             zeroed_at_start: Vec::new(),
+            scratch: Scratch::default(),
             signature: Signature::default(),
             log: Default::default(),
             constants: Vec::new(),
@@ -325,6 +328,13 @@ impl Tracer {
     pub fn variable(&mut self, ty: ScalarType) -> ir::Variable {
         self.kernel.variables.push(ty);
         ir::Variable(self.kernel.variables.len() as u32 - 1)
+    }
+
+    /// A variable that is zero when the kernel starts.
+    pub fn variable_from_start(&mut self, ty: ScalarType) -> ir::Variable {
+        let (variable, zero) = (self.variable(ty), self.literal(ty, 0));
+        self.blocks[0].statements.push(Statement::Assign(variable, zero.value));
+        variable
     }
 
     pub fn variable_holding(&mut self, id: Id) -> ir::Variable {

@@ -174,3 +174,7 @@ const WARP_GROUPS_4: &[Row] = &[
     Row { tile: [64, 128, 32], part: [64, 128], stages: 8, per_unit: 1, speeds: [60; 4] },
     Row { tile: [64, 64, 32], part: [64, 64], stages: 12, per_unit: 1, speeds: [45; 4] },
 ];
+
+/// A work-item holds two tiles of sums, and a step of the depth takes three stages.
+#[rustfmt::skip]
+pub(super) const PIECES: Row = Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [15; 4] };

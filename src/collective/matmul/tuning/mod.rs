@@ -11,8 +11,11 @@ mod default;
 mod hopper;
 mod kept;
 mod nvidia;
+mod widths;
 
 use std::sync::Arc;
+
+pub(super) use widths::of_width;
 
 use super::tiling::{Arithmetic, Engine, Tiling};
 use crate::{Aspect, Device, DeviceInfo, DeviceKind, Family, ScalarType};
@@ -55,6 +58,12 @@ impl Row {
 
 /// For each of a row's speeds, whether the lines of each operand run along the depth.
 const LAYOUTS: [[bool; 2]; 4] = [[true, false], [false, false], [true, true], [false, true]];
+
+/// The tiling and the speed of an `f32` product from `bf16` pieces, if the device has one.
+pub(super) fn for_pieces(info: &DeviceInfo) -> Option<(Tiling, usize)> {
+    let row = (info.family == Some(Family::Hopper)).then_some(hopper::PIECES)?;
+    Some((row.tiling(Engine::WarpGroups), row.speeds[0]))
+}
 
 /// The rows that a product may choose among.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
