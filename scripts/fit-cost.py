@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fits GEMM's cost model to what cli/examples/routes.rs measured. It needs NumPy and SciPy.
+"""Fits GEMM's cost model to what `compat bench routes` measured. It needs NumPy and SciPy.
 
     scripts/fit-cost.py UNITS f16.txt f32.txt f64.txt
 

@@ -51,4 +51,5 @@ pub use runtime::*;
 #[doc = include_str!("../docs/runtime.md")]
 #[doc = include_str!("../docs/sycl-and-cuda.md")]
 #[doc = include_str!("../docs/testing.md")]
+#[doc = include_str!("../docs/tiles.md")]
 struct Manual;

@@ -133,7 +133,8 @@ fn unreached(profile: &DeviceProfile, sources: &[PathBuf]) -> Result<Vec<String>
     // These need tile products, a CPU's driver, and warp-groups.
     let is_for_others = |name| {
         ["product_sweep", "make_reflector", "apply_reflector"].contains(&name)
-            || name == "transpose" && profile.name() != "nvidia-sm90"
+            || ["transpose", "cut_into_pieces", "plain_product"].contains(&name)
+                && profile.name() != "nvidia-sm90"
     };
     let missing = names.filter(|&name| {
         !is_for_others(name) && sources.iter().all(|source| kernel_name(source) != name)

@@ -8,6 +8,7 @@ mod kernels;
 mod launch;
 mod profile;
 mod report;
+mod routes;
 mod suite;
 mod sweep;
 mod syrk;
@@ -42,6 +43,8 @@ enum Command {
     One(Routine),
     /// Products of random sizes and transposes, and their speed against the peer's in summary
     Sweep(sweep::Arguments),
+    #[command(hide = true)]
+    Routes(routes::Arguments),
     /// Every case of the documented tables, on each device
     All {
         /// Runs only the cases that have all these words, such as `cuda0 gemm f16`
@@ -129,6 +132,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             vec![Job { name: device.to_string(), device, routine: routine.clone() }]
         }
         Command::Sweep(sweep) => return sweep::run(sweep, arguments.json),
+        Command::Routes(routes) => return routes::run(routes),
         Command::All { filter, list: false } => suite::jobs(filter)?,
         Command::All { filter, list: true } => {
             let jobs = suite::jobs(filter)?;

@@ -9,6 +9,9 @@ use crate::Result;
 const CUDA: &str = "
     gemm --type f32|f64|f16|bf16 -n 4096|8192 --transpose nn|nt|tn|tt
     gemm --type c32|c64|tf32 -n 4096
+    gemm --type f32split -n 1024|2048|4096|8192
+    gemm --type f64 -m 100000 -n 32 -k 32
+    gemm --type f16 -n 100 --batch 2000
     gemm --type f32|f64|f16 -n 1024
     gemm --type f16 -n 1536|2048|3000|4097
     gemm --type f32|f64|f16 -n 8192 -k 64

@@ -40,7 +40,7 @@ fn log_uniform(rng: &mut Rng, range: RangeInclusive<usize>) -> usize {
 }
 
 /// Of each eight cases, one is thin, one deep and one a batch.
-fn shape(rng: &mut Rng, case: usize) -> Shape {
+pub fn shape(rng: &mut Rng, case: usize) -> Shape {
     let ranges = match case % 8 {
         5 => [8192..=131_072, 8..=64, 16..=512],
         6 => [16..=256, 16..=256, 8192..=131_072],

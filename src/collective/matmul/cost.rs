@@ -4,7 +4,7 @@
 //! as long as the multiplies of all those, or as one load if that is longer.
 //!
 //! The figures for a GPU are fitted, by `scripts/fit-cost.py`, to the times that
-//! `cli/examples/routes.rs` measures on an H100. The rows' speeds scale them to each tiling.
+//! `compat bench routes` measures on an H100. The rows' speeds scale them to each tiling.
 
 use super::plan::Product;
 use super::route::Route;

@@ -7,7 +7,7 @@
 //! ones, on the real and imaginary parts as fragments of their own.
 
 use super::distribution::{Digit, Distribution};
-use super::loader::{Loader, mend};
+use super::loader::{Loader, is_ragged};
 use super::main_loop::Setup;
 use super::tiling::{Arithmetic, Image, Staging, Tiling};
 use super::{MatmulScalar, Source, Tile, vector_len};
@@ -131,6 +131,21 @@ impl<T: MatmulScalar> Side<T> {
                 fragment.load_part(&self.stages, index, strides, part);
             }
         }
+    }
+}
+
+/// Completes both operands' tiles at depth `done`, which have arrived in tile `stage`. A branch round the
+/// loads instead would make the multiplies wait for them.
+#[device]
+fn mend<T: MatmulScalar>(
+    [from_a, from_b]: [&Loader<'_, T>; 2],
+    a: &mut Side<T>,
+    b: &mut Side<T>,
+    [stage, done]: [Val<usize>; 2],
+) {
+    if is_ragged([from_a, from_b], done) {
+        from_a.mend(&mut a.stages, stage, done);
+        from_b.mend(&mut b.stages, stage, done);
     }
 }
 
@@ -263,7 +278,7 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
         from_b.put(&mut b.stages, Val::zero(), &first[1]);
     }
     wait_for_copies(pending);
-    mend([&from_a, &from_b], &mut a.stages, &mut b.stages, [Val::zero(); 2], &|_, value| value);
+    mend([&from_a, &from_b], &mut a, &mut b, [Val::zero(); 2]);
     barrier();
     let (mut reading, mut filling, mut ahead) =
         (0usize, stages - 1, (stages - 1).max(1) * stage_depth);
@@ -286,8 +301,7 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
                 wait_for_copies(pending);
                 (filling, ahead) = (reading, (ahead + stage_depth).small());
                 reading = select::<usize>(reading == stages - 1, 0, reading + 1).small();
-                let arrived = [reading, (turn + 1) * stage_depth];
-                mend([&from_a, &from_b], &mut a.stages, &mut b.stages, arrived, &|_, value| value);
+                mend([&from_a, &from_b], &mut a, &mut b, [reading, (turn + 1) * stage_depth]);
                 barrier();
             }
             a.load(at_a, reading, next);

@@ -1,8 +1,8 @@
 //! Moves an operand's tiles to shared memory, a few pieces for each work-item.
 //!
 //! A piece is as wide as the operand's alignment allows, and the main loop moves only whole ones. All
-//! others arrive as zeros. One that the end of its line cuts short is then mended in shared memory,
-//! since a branch around the loads would make the main loop wait for them.
+//! others arrive as zeros. For a tile in which the end of a line cuts some short, an engine either loads
+//! single elements or mends the pieces in shared memory.
 //!
 //! A work-item's pieces lie at constant steps from its first, so they need no registers of their own.
 
@@ -145,6 +145,11 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         self.has(step, self.cut.width - 1, done)
     }
 
+    /// As many zeros as it fetches elements.
+    pub fn zeros(&self) -> Vec<Val<T>> {
+        vec![Val::zero(); self.cut.steps().count() * self.cut.width]
+    }
+
     /// Loads the work-item's pieces of the tile at depth `done`.
     pub fn fetch(&self, done: Val<usize>) -> Vec<Val<T>> {
         let Some(path) = self.path else { return self.compute(done) };
@@ -156,13 +161,24 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         self.cut.steps().flat_map(load).collect()
     }
 
-    /// [`Self::fetch`], an element at a time.
+    /// [`Self::fetch`], with the pieces that are cut short too.
+    pub fn fetch_ragged(&self, done: Val<usize>) -> Vec<Val<T>> {
+        let Some(path) = self.path else { return self.compute(done) };
+        let load = |step| {
+            (0..self.cut.width).map(move |at| {
+                path.elements.load_or_zero(path.to(step, done) + at, self.has(step, at, done))
+            })
+        };
+        self.cut.steps().flat_map(load).collect()
+    }
+
+    /// The pieces of an operand that has no path.
     #[device]
     fn compute(&self, done: Val<usize>) -> Vec<Val<T>> {
         let of_piece = |[outer, depth]: Place| {
             (0..self.cut.width).map(move |at| self.operand.element([outer, done + depth + at]))
         };
-        let mut values = vec![Val::<T>::zero(); self.cut.steps().count() * self.cut.width];
+        let mut values = self.zeros();
         if self.operand.rows() > 0 && done < self.operand.cols() {
             values.copy_from_slice(&self.places().flat_map(of_piece).collect::<Vec<_>>());
         }
@@ -208,6 +224,10 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         }
     }
 
+    fn may_be_cut(&self) -> bool {
+        self.path.is_some() && self.cut.width > 1
+    }
+
     /// The least depth from which a tile has pieces that are cut short. It is past the end if none has.
     fn first_ragged(&self) -> Val<usize> {
         let (Cut { tile, axis, width, .. }, [outer, depth]) = (self.cut, self.operand.extent);
@@ -221,14 +241,8 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     /// Stores what there is of the work-item's pieces that are cut short. Its own part of the tile at depth
     /// `done` must have arrived in tile `stage`.
     #[device]
-    fn mend<S: Value>(
-        &self,
-        path: Path<'_, T>,
-        shared: &mut Shared<S>,
-        stage: Val<usize>,
-        done: Val<usize>,
-        convert: &(impl Fn(Val<T>) -> Val<S> + Sync),
-    ) {
+    pub fn mend(&self, shared: &mut Shared<T>, stage: Val<usize>, done: Val<usize>) {
+        let Some(path) = self.path.filter(|_| self.may_be_cut()) else { return };
         let (cut, stride) = (self.cut, self.image.strides[self.cut.axis]);
         let load = |number: Val<usize>| {
             let step = cut.place(number);
@@ -248,32 +262,18 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
             let numbers = (0..at_once).step_by(local_size()).map(|number| first + number);
             #[unroll]
             for (target, value, is_wanted) in numbers.flat_map(load).collect::<Vec<_>>() {
-                shared.store_if(target, convert(value), is_wanted);
+                shared.store_if(target, value, is_wanted);
             }
             first = (first + at_once).small();
         }
     }
 }
 
-/// Completes both operands' tiles at depth `done`. The work-item's own parts of them must have arrived in tile
-/// `stage`, and `convert` is what it did to the elements of a side on their way.
-#[device]
-pub(super) fn mend<T: MatmulScalar, S: Value>(
+/// Whether either operand's tile at depth `done` may have pieces that are cut short.
+pub(super) fn is_ragged<T: MatmulScalar>(
     loaders: [&Loader<'_, T>; 2],
-    left: &mut Shared<S>,
-    right: &mut Shared<S>,
-    [stage, done]: [Val<usize>; 2],
-    convert: &(impl Fn(usize, Val<T>) -> Val<S> + Sync),
-) {
-    let paths = loaders.map(|loader| loader.path.filter(|_| loader.cut.width > 1));
-    let firsts =
-        loaders.iter().zip(paths).filter_map(|(loader, path)| path.map(|_| loader.first_ragged()));
-    if firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first)) {
-        if let Some(path) = paths[0] {
-            loaders[0].mend(path, left, stage, done, &|value| convert(0, value));
-        }
-        if let Some(path) = paths[1] {
-            loaders[1].mend(path, right, stage, done, &|value| convert(1, value));
-        }
-    }
+    done: Val<usize>,
+) -> Val<bool> {
+    let firsts = loaders.into_iter().filter(|loader| loader.may_be_cut()).map(Loader::first_ragged);
+    firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first))
 }

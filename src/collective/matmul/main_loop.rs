@@ -110,6 +110,9 @@ impl<T: MatmulScalar> MainLoop<T> {
             unsafe {
                 setup.tiling.allocate::<T>(setup.arithmetic, [false; 2]);
                 setup.tiling.allocate::<T>(setup.arithmetic, [true; 2]);
+                for side in (0..2).filter(|_| setup.tiling.engine == Engine::TileProduct) {
+                    tile_product::allocate_stage::<T>(setup.tiling, side);
+                }
                 if for_tiles {
                     tile::shared_copy::<T>(main_loop.tile_shape(), 0);
                     column::shared_parts::<T::Accumulator>(&main_loop.distribution());

@@ -6,7 +6,7 @@
 //! is the only wait.
 
 use super::distribution::{Digit, Distribution};
-use super::loader::{Loader, mend};
+use super::loader::{Loader, is_ragged};
 use super::tiling::{Image, Tiling};
 use super::{MatmulScalar, Source, Tile, vector_len};
 use crate::kernel::scratch;
@@ -115,18 +115,19 @@ impl<'a, T: MatmulScalar> Feed<'a, T> {
     }
 }
 
-/// Stores what was fetched of both operands' tiles at depth `done` as tile `stage`.
-fn fill<T: MatmulScalar>(
-    [a, b]: [&Feed<'_, T>; 2],
-    a_tiles: &mut Shared<T::Accumulator>,
-    b_tiles: &mut Shared<T::Accumulator>,
-    [stage, done]: [Val<usize>; 2],
-    fetched: &[Vec<Val<T>>; 2],
-) {
-    a.put(a_tiles, stage, &fetched[0]);
-    b.put(b_tiles, stage, &fetched[1]);
-    let convert = |side: usize, value| [a, b][side].convert(value);
-    mend([&a.loader, &b.loader], a_tiles, b_tiles, [stage, done], &convert);
+/// The work-item's pieces of both operands' tiles at depth `done`.
+///
+/// The branch comes first in a turn. Were there one among the multiplies, compilers would put off those before
+/// it until after it, and hold all their operands meanwhile.
+#[device]
+fn fetch<T: MatmulScalar>(loaders: [&Loader<'_, T>; 2], done: Val<usize>) -> [Vec<Val<T>>; 2] {
+    let mut fetched = loaders.map(Loader::zeros);
+    if is_ragged(loaders, done) {
+        fetched = loaders.map(|loader| loader.fetch_ragged(done));
+    } else {
+        fetched = loaders.map(|loader| loader.fetch(done));
+    }
+    fetched
 }
 
 /// Rows run to and fro, so that each multiply-add shares a register with the one before.
@@ -155,18 +156,19 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
     let [mut a_tiles, mut b_tiles] = unsafe { allocate::<T>(tiling) };
 
     let mut stage = Val::<usize>::zero();
-    let fetch = |done: Val<usize>| [a.loader.fetch(done), b.loader.fetch(done)];
-    fill([&a, &b], &mut a_tiles, &mut b_tiles, [stage, Val::zero()], &fetch(Val::zero()));
+    let first = fetch([&a.loader, &b.loader], Val::zero());
+    a.put(&mut a_tiles, stage, &first[0]);
+    b.put(&mut b_tiles, stage, &first[1]);
     barrier();
     let mut now = (a.load(&a_tiles, stage, 0), b.load(&b_tiles, stage, 0));
     for turn in 0..depth.div_ceil(stage_depth) {
-        let ahead = (turn + 1) * stage_depth;
-        let fetched = fetch(ahead);
+        let fetched = fetch([&a.loader, &b.loader], (turn + 1) * stage_depth);
         #[unroll]
         for depth in 1..=stage_depth {
             if depth == stage_depth {
                 stage ^= 1;
-                fill([&a, &b], &mut a_tiles, &mut b_tiles, [stage, ahead], &fetched);
+                a.put(&mut a_tiles, stage, &fetched[0]);
+                b.put(&mut b_tiles, stage, &fetched[1]);
                 barrier();
             }
             let next = (

@@ -24,6 +24,16 @@ pub(super) unsafe fn allocate<T: MatmulScalar>(tiling: Tiling) -> Shared<T::Accu
     unsafe { scratch::array("sums", tiling.tile[0] * tiling.tile[1]) }
 }
 
+/// A stage of an operand that is not in memory.
+///
+/// # Safety
+///
+/// It must be written before it is read.
+pub(super) unsafe fn allocate_stage<T: MatmulScalar>(tiling: Tiling, side: usize) -> Shared<T> {
+    // SAFETY: passed on to the caller.
+    unsafe { scratch::array(("stages", side), tiling.tile[side] * tiling.tile[2]) }
+}
+
 /// Writes `[outer, depth]` of an operand to shared memory, with the outer dimension contiguous.
 ///
 /// # Safety
@@ -37,7 +47,7 @@ unsafe fn stage<T: MatmulScalar>(
 ) -> Shared<T> {
     let [outer, depth] = [tiling.tile[side], tiling.tile[2]];
     // SAFETY: the product reads no more than the operand has, which is all written here.
-    let mut array = unsafe { scratch::array::<T>(("stages", side), outer * depth) };
+    let mut array = unsafe { allocate_stage::<T>(tiling, side) };
     if operand.rows() > 0 {
         for at in (local_id()..operand.cols().min(depth) * outer).step_by(local_size()) {
             array[at] = operand.element([at % outer, at / outer]);

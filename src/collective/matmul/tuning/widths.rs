@@ -34,7 +34,7 @@ fn tilings(info: &DeviceInfo, engine: Engine, arithmetic: Arithmetic, width: usi
         groups_per_unit: 1,
     };
     let (parts, pipelines): (&[[usize; 2]], Vec<[usize; 2]>) = match engine {
-        Engine::TileProduct => return vec![tiling([64, 256], [64, 1], 1)],
+        Engine::TileProduct => (&[[64, 1]], vec![[256, 1], [16, 1]]),
         // These multiply TF32 only along the depth, and a box is 64 lines.
         Engine::WarpGroups if arithmetic.input == MatrixInput::Tf32 || width < 64 => return vec![],
         Engine::WarpGroups => {

@@ -1,7 +1,7 @@
-//! Times every route of random products: the measurements to which GEMM's cost model is fitted.
+//! `compat bench routes`: times every route of random products, to fit GEMM's cost model to. It is hidden.
 //!
 //! ```console
-//! $ cargo run --release -p compat-cli --example routes -- f16 20 > f16.txt
+//! $ compat bench routes f16 20 > f16.txt
 //! ```
 //!
 //! Each line has a product (`m n k batch`, all column-major), a route (engine, tile, part, stages,
@@ -9,8 +9,8 @@
 
 use std::time::{Duration, Instant};
 
-use clap::{Parser, ValueEnum};
-use compat::collective::{MatmulOutput, MatmulScalar, Tiling};
+use clap::Args;
+use compat::collective::Tiling;
 use compat::linalg::{Engine, GemmOptions, gemm_with, gemm_workspace_bytes};
 use compat::prelude::*;
 use compat::testing::{self, HostMatrix, Sample, reference_gemm};
@@ -18,29 +18,23 @@ use compat::{Event, Order, Result};
 use fastrand::Rng;
 use rayon::prelude::*;
 
+use super::{Input, Shape, Type, random, sweep, with_type};
+
 /// The elements of each of the three buffers.
-const LEN: usize = 1 << 26;
+const LEN: usize = 5 << 24;
 /// The turns of [`spin`] that outlast the host's part of a launch.
 const TURNS_PER_LAUNCH: usize = 5000;
 /// `m` and `k` are multiples of 8, or twice an odd number, or odd: a step and a remainder.
 const ALIGNMENTS: [[usize; 2]; 3] = [[8, 0], [4, 2], [2, 1]];
 
-#[derive(Parser)]
-struct Arguments {
+#[derive(Args)]
+pub struct Arguments {
     ty: Type,
     /// How long to measure, after every kernel has been compiled and verified
     seconds: f64,
     /// Tilings to try beside the tables', such as `Fragments:64,64,32,32,32,4,4`
     #[arg(value_parser = parse_tiling)]
     tilings: Vec<Tiling>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Type {
-    F16,
-    F32,
-    F64,
-    C32,
 }
 
 fn parse_tiling(text: &str) -> std::result::Result<Tiling, &'static str> {
@@ -54,10 +48,6 @@ fn parse_tiling(text: &str) -> std::result::Result<Tiling, &'static str> {
     };
     Ok(Tiling { engine, tile: [rows, cols, depth], part: [down, across], stages, groups_per_unit })
 }
-
-trait Input: Sample + MatmulScalar<Accumulator: Sample> + MatmulOutput<Self> {}
-
-impl<T: Sample + MatmulScalar<Accumulator: Sample> + MatmulOutput<T>> Input for T {}
 
 #[derive(Clone, Copy, Debug)]
 struct Route {
@@ -131,21 +121,9 @@ fn verify<T: Input>(device: &Device, tiling: Tiling, [step, rest]: [usize; 2]) -
     Ok(())
 }
 
-/// As in `compat bench sweep`, but for the alignments, of which each needs its own kernels.
+/// A shape of the sweep, with one of a few alignments, since each needs its own kernels.
 fn shape(rng: &mut Rng, case: usize) -> [usize; 4] {
-    let ranges = match case % 7 {
-        4 => [[8192, 131_072], [8, 64], [16, 512], [1, 1]],
-        5 => [[16, 256], [16, 256], [8192, 131_072], [1, 1]],
-        6 => [[16, 128], [16, 128], [16, 128], [64, 4096]],
-        _ => [[64, 8192], [64, 8192], [64, 8192], [1, 1]],
-    };
-    let draw = |[least, most]: [i32; 2]| {
-        (f64::from(least) * (f64::from(most) / f64::from(least)).powf(rng.f64())) as usize
-    };
-    let [mut m, mut n, k, batch] = ranges.map(draw);
-    if rng.bool() {
-        (m, n) = (n, m);
-    }
+    let Shape { m, n, k, batch } = sweep::shape(rng, case);
     let [step, rest] = ALIGNMENTS[[0, 2, 0, 1, 2][case % 5]];
     [m / step * step + rest, n, k / step * step + rest, batch]
 }
@@ -207,10 +185,10 @@ fn time<T: Input>(queue: &Queue, product: &mut Product<'_, T>, tilings: &[Tiling
     Ok(())
 }
 
-fn run<T: Input>(arguments: Arguments) -> Result<()> {
+fn measure<T: Input>(arguments: &Arguments) -> crate::Result<()> {
     let device = compat::get_current_device()?;
     let mut tilings = GemmOptions::default().tilings::<T>(&device);
-    tilings.extend(arguments.tilings);
+    tilings.extend(&arguments.tilings);
     let kinds: Vec<_> = tilings.iter().flat_map(|&it| ALIGNMENTS.map(|unit| (it, unit))).collect();
     kinds
         .into_par_iter()
@@ -220,21 +198,16 @@ fn run<T: Input>(arguments: Arguments) -> Result<()> {
         return Ok(());
     }
     let queue = device.create_profiling_queue(Order::InOrder)?;
-    let operands = queue.upload(&testing::random::<T>(1 << 16, 1).repeat((2 * LEN) >> 16))?;
+    let operands = queue.upload(&random::<T>(2 * LEN, 1))?;
     let (mut result, mut rng) = (queue.zeros(LEN)?, Rng::with_seed(1));
     let end = Instant::now() + Duration::from_secs_f64(arguments.seconds);
-    (0..).take_while(|_| Instant::now() < end).try_for_each(|case| {
+    for case in (0..).take_while(|_| Instant::now() < end) {
         let shape = shape(&mut rng, case);
-        time(&queue, &mut Product { operands: &operands, result: &mut result, shape }, &tilings)
-    })
+        time(&queue, &mut Product { operands: &operands, result: &mut result, shape }, &tilings)?;
+    }
+    Ok(())
 }
 
-fn main() -> Result<()> {
-    let arguments = Arguments::parse();
-    match arguments.ty {
-        Type::F16 => run::<f16>(arguments),
-        Type::F32 => run::<f32>(arguments),
-        Type::F64 => run::<f64>(arguments),
-        Type::C32 => run::<Complex<f32>>(arguments),
-    }
+pub fn run(arguments: &Arguments) -> crate::Result<()> {
+    with_type!(arguments.ty, [F16 f16, F32 f32, F64 f64, C32 Complex<f32>], measure(arguments))
 }
