@@ -56,7 +56,7 @@ def describe(ty, line):
         width, is_split = min(vector, ld & -ld), ld * size % 32 != 0
         if width < vector and (repack or is_bulk) or repack and is_bulk and is_split:
             workspace += round_up(ld, vector) * lines * batch * size
-            repacks += 1
+            repacks = 1
             continue
         narrow += side * depth // width * (width < vector)
         split_lines += side * (is_bulk and is_split)

@@ -147,12 +147,17 @@ impl WarpGroupSums {
 
     /// Comes before each batch of multiplies. It gives the left operands that are made of `held`: 16-bit
     /// floats that lie as sums do.
-    pub fn begin<T: Value>(&mut self, held: &[Val<T>]) -> Vec<LeftOperand> {
+    ///
+    /// NVRTC 13.0 overwrites an operand's registers after the multiply, even if the next turn of a loop needs
+    /// them. So each batch computes its own, with a zero that it takes from the number of its `stage`.
+    pub fn begin<T: Value>(&mut self, held: &[Val<T>], stage: Val<usize>) -> Vec<LeftOperand> {
+        let zero = stage.cast::<u32>() >> 16u32;
         let bits = |value: &Val<T>| {
             let id = value.ids()[0];
             Val::<u16>::of(with(|tracer| tracer.bitcast(id, ScalarType::U16))).cast::<u32>()
         };
-        let pairs = held.chunks(2).map(|pair| (bits(&pair[0]) | bits(&pair[1]) << 16u32).id());
+        let pairs =
+            held.chunks(2).map(|pair| ((bits(&pair[0]) | bits(&pair[1]) << 16u32) ^ zero).id());
         let pairs: Vec<_> = pairs.map(|id| with(|tracer| tracer.variable_holding(id))).collect();
         emit(BulkOp::BeginMultiplies([&self.0[..], &pairs].concat()));
         let read = |pair| with(|tracer| tracer.read(pair).unchecked());

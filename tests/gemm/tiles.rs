@@ -191,8 +191,9 @@ fn refusals(queue: &Queue) -> Result<()> {
         (MainLoop::new(device, 64, options)?, MainLoop::new(device, 128, options)?);
     let range = Schedule::new(&narrow, [1; 3]).range();
     assert_error!(mixed(queue, range, &narrow, &wide, &mut out), Error::InvalidKernel { .. });
-    if device.info().backend != Backend::Host {
-        let foreign = MainLoop::new(&compat::cpu_device()?, 64, options)?;
+    if let Some(host) = compat::cpu_device().ok().filter(|_| device.info().backend != Backend::Host)
+    {
+        let foreign = MainLoop::new(&host, 64, options)?;
         let range = Schedule::new(&foreign, [1; 3]).range();
         assert_error!(
             mixed(queue, range, &foreign, &foreign, &mut out),

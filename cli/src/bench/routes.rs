@@ -162,7 +162,7 @@ fn time<T: Input>(queue: &Queue, product: &mut Product<'_, T>, tilings: &[Tiling
         }
         for splits in splits(device.info().compute_units.unwrap_or(1), tiling, shape) {
             for route in product.routes(device, tiling, splits)? {
-                let launches = 1 + 2 * usize::from(route.repack) + usize::from(splits > 1);
+                let launches = 1 + usize::from(route.repack) + usize::from(splits > 1);
                 spin(queue, 1, &mut value, (2 + launches * (calls + 1)) * TURNS_PER_LAUNCH)?;
                 product.multiply(queue, route)?;
                 let repeat = |queue: &Queue| {

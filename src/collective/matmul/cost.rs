@@ -36,9 +36,9 @@ struct Work {
 
 #[rustfmt::skip]
 impl Work {
-    const REGISTERS: Self = Self { rate: 180.0, start: 240.0, latency: 360.0, idle: 0.14, narrow_load: 0.017, split_sector: 0.0, store: 0.008, narrow_store: 0.078 };
-    const FRAGMENTS: Self = Self { rate: 1900.0, start: 720.0, latency: 180.0, idle: 0.12, narrow_load: 0.037, split_sector: 0.0, store: 0.024, narrow_store: 0.063 };
-    const WARP_GROUPS: Self = Self { rate: 4350.0, start: 540.0, latency: 170.0, idle: 0.06, narrow_load: 0.0, split_sector: 0.0053, store: 0.026, narrow_store: 0.04 };
+    const REGISTERS: Self = Self { rate: 180.0, start: 510.0, latency: 360.0, idle: 0.15, narrow_load: 0.014, split_sector: 0.0, store: 0.008, narrow_store: 0.085 };
+    const FRAGMENTS: Self = Self { rate: 1850.0, start: 800.0, latency: 180.0, idle: 0.115, narrow_load: 0.03, split_sector: 0.0, store: 0.016, narrow_store: 0.09 };
+    const WARP_GROUPS: Self = Self { rate: 4020.0, start: 475.0, latency: 170.0, idle: 0.16, narrow_load: 0.0, split_sector: 0.0043, store: 0.026, narrow_store: 0.027 };
     const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, store: 0.5, narrow_store: 0.0 };
 }
 
@@ -51,7 +51,7 @@ impl Work {
             _ if info.kind == DeviceKind::Cpu => (Self::CPU, 4.0 / sum_bytes),
             Engine::TileProduct => (Self::CPU, 4.0 / sum_bytes),
             Engine::Registers => (Self::REGISTERS, 4.0 / sum_bytes),
-            Engine::Fragments if input_bytes == 8 => (Self::FRAGMENTS, 0.114),
+            Engine::Fragments if input_bytes == 8 => (Self::FRAGMENTS, 0.13),
             Engine::Fragments => (Self::FRAGMENTS, 2.0 / input_bytes as f64),
             Engine::WarpGroups => (Self::WARP_GROUPS, 2.0 / input_bytes as f64),
         };
@@ -70,7 +70,7 @@ struct Overhead {
 }
 
 impl Overhead {
-    const GPU: Self = Self { launch: [2600.0, 4000.0], memory: 0.046, workspace: 0.08 };
+    const GPU: Self = Self { launch: [2450.0, 4000.0], memory: 0.036, workspace: 0.067 };
     const CPU: Self = Self { launch: [20_000.0, 0.0], memory: 0.0, workspace: 0.2 };
 }
 
@@ -107,7 +107,7 @@ pub(super) fn time<T: MatmulScalar>(
     let ([left, right], partials) = route.workspace(product);
     let copies = (left as f64 + right as f64) * size_of::<T>() as f64;
     let workspace = copies + product_of([partials, arithmetic.sum_bytes()]);
-    let launches = 1 + route.repack.iter().flatten().count() + usize::from(route.splits > 1);
+    let launches = 1 + usize::from(route.repack != [None; 2]) + usize::from(route.splits > 1);
     let [on_device, on_host] = overhead.launch.map(|each| each * launches as f64);
     (tiles.hypot(memory) + workspace * overhead.workspace / units + on_device).hypot(on_host)
 }

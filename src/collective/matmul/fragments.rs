@@ -7,7 +7,7 @@
 //! ones, on the real and imaginary parts as fragments of their own.
 
 use super::distribution::{Digit, Distribution};
-use super::loader::{Loader, is_ragged};
+use super::loader::{Loader, Stages};
 use super::main_loop::Setup;
 use super::tiling::{Arithmetic, Image, Staging, Tiling};
 use super::{MatmulScalar, Source, Tile, vector_len};
@@ -142,8 +142,9 @@ fn mend<T: MatmulScalar>(
     a: &mut Side<T>,
     b: &mut Side<T>,
     [stage, done]: [Val<usize>; 2],
+    is_ragged: Val<bool>,
 ) {
-    if is_ragged([from_a, from_b], done) {
+    if is_ragged {
         from_a.mend(&mut a.stages, stage, done);
         from_b.mend(&mut b.stages, stage, done);
     }
@@ -278,45 +279,51 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
         from_b.put(&mut b.stages, Val::zero(), &first[1]);
     }
     wait_for_copies(pending);
-    mend([&from_a, &from_b], &mut a, &mut b, [Val::zero(); 2]);
+    let loaders = [&from_a, &from_b];
+    let all = Stages::new(loaders, depth);
+    mend(loaders, &mut a, &mut b, [Val::zero(); 2], all.is_ragged(Val::zero()));
     barrier();
     let (mut reading, mut filling, mut ahead) =
         (0usize, stages - 1, (stages - 1).max(1) * stage_depth);
     a.load(at_a, reading, 0);
     b.load(at_b, reading, 0);
 
-    for turn in 0..depth.div_ceil(stage_depth) {
-        #[unroll]
-        for step in 0..steps {
-            let next = (step + 1) % steps;
-            if next == 0 {
-                if stages == 1 {
+    #[unroll]
+    for (turns, tests) in all.loops() {
+        for turn in turns.start..turns.end {
+            #[unroll]
+            for step in 0..steps {
+                let next = (step + 1) % steps;
+                if next == 0 {
+                    if stages == 1 {
+                        barrier();
+                    }
+                    if !asynchronous {
+                        from_a.put(&mut a.stages, filling, &fetched[0]);
+                        from_b.put(&mut b.stages, filling, &fetched[1]);
+                    }
+                    commit_copies();
+                    wait_for_copies(pending);
+                    (filling, ahead) = (reading, (ahead + stage_depth).small());
+                    reading = select::<usize>(reading == stages - 1, 0, reading + 1).small();
+                    let is_ragged = all.is_ragged(turn + 1) & tests;
+                    mend(loaders, &mut a, &mut b, [reading, (turn + 1) * stage_depth], is_ragged);
                     barrier();
                 }
-                if !asynchronous {
-                    from_a.put(&mut a.stages, filling, &fetched[0]);
-                    from_b.put(&mut b.stages, filling, &fetched[1]);
+                a.load(at_a, reading, next);
+                b.load(at_b, reading, next);
+                if asynchronous && next < shares {
+                    // SAFETY: the last load from this stage came before the last barrier.
+                    unsafe {
+                        from_a.copy_async(&mut a.stages, filling, ahead, [next, shares]);
+                        from_b.copy_async(&mut b.stages, filling, ahead, [next, shares]);
+                    }
+                } else if !asynchronous && next == 0 {
+                    fetched = fetch(ahead);
                 }
-                commit_copies();
-                wait_for_copies(pending);
-                (filling, ahead) = (reading, (ahead + stage_depth).small());
-                reading = select::<usize>(reading == stages - 1, 0, reading + 1).small();
-                mend([&from_a, &from_b], &mut a, &mut b, [reading, (turn + 1) * stage_depth]);
-                barrier();
+                let conjugated = forms.map(|form| form.conjugated);
+                add_products(&mut sums, &a.steps[step % 2], &b.steps[step % 2], conjugated);
             }
-            a.load(at_a, reading, next);
-            b.load(at_b, reading, next);
-            if asynchronous && next < shares {
-                // SAFETY: the last load from this stage came before the last barrier.
-                unsafe {
-                    from_a.copy_async(&mut a.stages, filling, ahead, [next, shares]);
-                    from_b.copy_async(&mut b.stages, filling, ahead, [next, shares]);
-                }
-            } else if !asynchronous && next == 0 {
-                fetched = fetch(ahead);
-            }
-            let conjugated = forms.map(|form| form.conjugated);
-            add_products(&mut sums, &a.steps[step % 2], &b.steps[step % 2], conjugated);
         }
     }
     commit_copies();

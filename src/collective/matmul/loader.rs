@@ -6,9 +6,13 @@
 //!
 //! A work-item's pieces lie at constant steps from its first, so they need no registers of their own.
 
+use std::ops::Range;
+
 use super::operand::Form;
 use super::tiling::Image;
 use super::{MatmulScalar, SECTOR_BYTES, Source, vector_len};
+use crate::DeviceKind;
+use crate::kernel::target;
 use crate::prelude::*;
 
 /// The elements of the pieces that a work-item mends at once.
@@ -56,6 +60,24 @@ impl Cut {
     }
 }
 
+/// An order of an image's rows or columns: runs of them go to each of several hands in turn, and each hand's
+/// then lie together. All three sizes are powers of two.
+#[derive(Clone, Copy)]
+pub(super) struct Deal {
+    pub run_len: usize,
+    pub hands: usize,
+    pub hand_len: usize,
+}
+
+impl Deal {
+    fn place(self, outer: Val<usize>) -> Val<usize> {
+        let Self { run_len, hands, hand_len } = self;
+        let (all, within) = (hands * hand_len, outer % (hands * hand_len));
+        let (hand, round) = (within / run_len % hands, within / (run_len * hands));
+        outer / all * all + hand * hand_len + round * run_len + within % run_len
+    }
+}
+
 /// The way to a work-item's pieces in memory.
 #[derive(Clone, Copy)]
 struct Path<'a, T: Value> {
@@ -83,6 +105,7 @@ pub(super) struct Loader<'a, T: MatmulScalar> {
     /// False for the work-items that a small tile leaves without a piece.
     has_piece: Val<bool>,
     pub image: Image,
+    deal: Option<Deal>,
 }
 
 impl<'a, T: MatmulScalar> Loader<'a, T> {
@@ -115,7 +138,12 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         let cut = Cut { tile, axis, width, run: tile[axis].min(shared) / width };
         let first = cut.place(local_id() % cut.count().min(local_size()));
         let has_piece = local_id().below(cut.count()) | (cut.count() >= local_size());
-        Self { operand, path: None, cut, first, has_piece, image }
+        Self { operand, path: None, cut, first, has_piece, image, deal: None }
+    }
+
+    /// The same, but [`Self::put`] stores in this order.
+    pub fn dealing(self, deal: Deal) -> Self {
+        Self { deal: Some(deal), ..self }
     }
 
     /// The bytes that it loads at once; none if the elements are not in memory.
@@ -130,7 +158,10 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
 
     fn target(&self, step: Place, stage: Val<usize>) -> Val<usize> {
         let Image { strides, len } = self.image;
-        stage * len + offset(self.first, strides) + offset(step, strides)
+        let in_image = |[outer, depth]: Place| {
+            offset([self.deal.map_or(outer, |deal| deal.place(outer)), depth], strides)
+        };
+        stage * len + in_image(self.first) + in_image(step)
     }
 
     /// Whether the operand has element `at` of a piece of the tile at depth `done`.
@@ -188,10 +219,13 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     /// Stores what [`Self::fetch`] gave, converted, as tile `stage` of `shared`.
     pub fn put<S: Value>(&self, shared: &mut Shared<S>, stage: Val<usize>, values: &[Val<S>]) {
         let stride = self.image.strides[self.cut.axis];
-        let width = if stride == 1 { self.cut.width.min(vector_len::<S>()) } else { 1 };
+        let widest = self.deal.map_or(vector_len::<S>(), |deal| deal.run_len);
+        let width = if stride == 1 { self.cut.width.min(widest) } else { 1 };
         for (step, values) in self.cut.steps().zip(values.chunks(self.cut.width)) {
             for (chunk, values) in values.chunks(width).enumerate() {
-                let target = self.target(step, stage) + chunk * width * stride;
+                let mut step = step;
+                step[self.cut.axis] += chunk * width;
+                let target = self.target(step, stage);
                 // SAFETY: an image's pitch is whole vectors, and a piece starts at a multiple of its width.
                 unsafe { shared.store_aligned(target, values, self.has_piece) };
             }
@@ -228,13 +262,13 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         self.path.is_some() && self.cut.width > 1
     }
 
-    /// The least depth from which a tile has pieces that are cut short. It is past the end if none has.
-    fn first_ragged(&self) -> Val<usize> {
+    /// The first stage that has pieces which are cut short, or else `never`.
+    fn first_ragged(&self, never: Val<usize>) -> Val<usize> {
         let (Cut { tile, axis, width, .. }, [outer, depth]) = (self.cut, self.operand.extent);
         let is_even = (self.operand.extent[axis] % width).below(1usize);
         match axis {
-            0 => select(is_even | !outer.below(tile[0]), depth, 0),
-            _ => select(is_even, depth, depth / tile[1] * tile[1]),
+            0 => select(is_even | !outer.below(tile[0]), never, 0),
+            _ => select(is_even, never, depth / tile[1]),
         }
     }
 
@@ -269,11 +303,36 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     }
 }
 
-/// Whether either operand's tile at depth `done` may have pieces that are cut short.
-pub(super) fn is_ragged<T: MatmulScalar>(
-    loaders: [&Loader<'_, T>; 2],
-    done: Val<usize>,
-) -> Val<bool> {
-    let firsts = loaders.into_iter().filter(|loader| loader.may_be_cut()).map(Loader::first_ragged);
-    firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first))
+/// The stages of a product, of which those from some point on may have pieces that are cut short.
+#[derive(Clone, Copy)]
+pub(super) struct Stages {
+    count: Val<usize>,
+    /// `None` if no piece can be.
+    first_ragged: Option<Val<usize>>,
+}
+
+impl Stages {
+    pub fn new<T: MatmulScalar>(loaders: [&Loader<'_, T>; 2], depth: Val<usize>) -> Self {
+        let count = depth.div_ceil(loaders[0].cut.tile[1]);
+        let cut = loaders.into_iter().filter(|loader| loader.may_be_cut());
+        let first_ragged = cut.map(|loader| loader.first_ragged(count + 1)).reduce(|a, b| a.min(b));
+        Self { count, first_ragged }
+    }
+
+    pub fn is_ragged(&self, stage: Val<usize>) -> Val<bool> {
+        self.first_ragged.map_or(false.into(), |first| !stage.below(first))
+    }
+
+    /// The turns of each loop over the depth, and whether it must test the next stage.
+    ///
+    /// Even a test that fails costs some compilers a quarter of the speed, so a GPU has a loop without it.
+    pub fn loops(&self) -> Vec<(Range<Val<usize>>, bool)> {
+        match self.first_ragged {
+            Some(first) if target().kind != DeviceKind::Cpu => {
+                let middle = first.saturating_sub(1usize).min(self.count);
+                vec![(Val::zero()..middle, false), (middle..self.count, true)]
+            }
+            _ => vec![(Val::zero()..self.count, true)],
+        }
+    }
 }

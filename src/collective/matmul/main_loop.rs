@@ -201,7 +201,7 @@ impl<T: MatmulScalar> MainLoop<T> {
         // SAFETY: passed on to the caller.
         unsafe {
             match tiling.engine {
-                Engine::Registers => registers::add_product(tiling, sums, &operands, depth),
+                Engine::Registers => registers::add_product(self.setup, sums, &operands, depth),
                 Engine::Fragments => fragments::add_product(self.setup, sums, &operands, depth),
                 Engine::WarpGroups => {
                     warp_groups::add_product(self.setup, sums, &operands, depth, tail)
@@ -222,7 +222,7 @@ impl<T: MatmulScalar> MainLoop<T> {
             "a main loop must be launched on the range of one of its schedules"
         } else {
             return Arc::new(match tiling.engine {
-                Engine::Registers => registers::distribution::<T>(tiling),
+                Engine::Registers => registers::distribution::<T>(tiling, self.setup.run_len),
                 Engine::Fragments => fragments::distribution::<T>(self.setup),
                 Engine::WarpGroups => warp_groups::distribution(tiling),
                 Engine::TileProduct => tile_product::distribution(tiling),

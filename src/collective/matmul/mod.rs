@@ -21,6 +21,7 @@ mod plan;
 mod product;
 mod recent;
 mod registers;
+mod repack;
 mod route;
 mod schedule;
 mod source;

@@ -1,4 +1,4 @@
-//! An operand as the engines take it, and the repacking of one that they cannot.
+//! An operand as the engines take it.
 
 use super::{MatmulScalar, vector_len};
 use crate::ir::TensorMap;
@@ -6,16 +6,12 @@ use crate::kernel::bulk::LINE_BYTES;
 use crate::kernel::rewrite::Binder;
 use crate::kernel::trace_elements;
 use crate::prelude::*;
-use crate::{Aspect, Result, ScalarType, Workspace};
+use crate::{Aspect, ScalarType};
 
 /// The lines in a box of an operand.
 pub(super) const BOX_LINES: usize = 64;
 /// The bulk copy engine takes coordinates and strides below this.
 pub(super) const BULK_LIMIT: usize = 1 << 31;
-/// The side of the squares in which an operand is transposed.
-const SQUARE: usize = 32;
-/// The work-items of a work-group that repacks, where the device allows so many.
-const GROUP_SIZE: usize = 256;
 
 /// What a kernel is specialised to, of an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -121,50 +117,6 @@ pub(super) fn tensor_map<T: Element>(matrix: &Matrix<'_, T>, box_lines: usize) -
 }
 
 impl<'a, T: MatmulScalar> Operand<'a, T> {
-    /// Takes a matrix as it is, or enqueues a copy of it with the layout `repack`. Either way it uses up
-    /// one part of the workspace.
-    pub fn new(
-        queue: &Queue,
-        matrix: Matrix<'a, T>,
-        repack: Option<Layout>,
-        bulk: bool,
-        workspace: &mut Workspace<'a>,
-    ) -> Result<Self> {
-        // SAFETY: the launch below writes the first `padded` elements of each line, and only those
-        // are part of the matrix that is described.
-        let buffer =
-            unsafe { workspace.take_any(repack.map_or(0, |layout| packed_len(&matrix, layout))) };
-        let Some((layout, buffer)) = repack.zip(buffer) else {
-            return Ok(Self::over(matrix, bulk));
-        };
-        let ([count, len], members) = (lines(&matrix, layout), members(&matrix));
-        let (ld, padded) = (packed_ld::<T>(len), len.next_multiple_of(vector_len::<T>()));
-        let mut copy =
-            MatrixMut::strided(buffer, count, padded, Layout::RowMajor, ld, members, count * ld)?;
-        let source = if layout == Layout::RowMajor { matrix } else { matrix.t() };
-        let items = 1 << GROUP_SIZE.min(queue.device().info().max_work_group_size).ilog2();
-        if layout == matrix.layout() {
-            let vectors = padded / vector_len::<T>();
-            let width = vectors.next_power_of_two().clamp(4, 64).min(items);
-            pad(
-                queue,
-                NdRange::new([vectors, count, members], [width, items / width, 1]),
-                &source,
-                &mut copy,
-            )?;
-        } else {
-            let squares = [padded.div_ceil(SQUARE), count.div_ceil(SQUARE), members];
-            transpose(
-                queue,
-                NdRange::groups(squares, [SQUARE, items / SQUARE, 1]),
-                &source,
-                &mut copy,
-            )?;
-        }
-        let copy = if layout == Layout::RowMajor { copy } else { copy.t() };
-        Ok(Self::over(copy.into(), bulk))
-    }
-
     /// A matrix as it is, described to the bulk copy engine too if that could bring it.
     pub fn for_any_engine(matrix: Matrix<'a, T>) -> Self {
         let has_engine = matrix.storage().region().device().has(Aspect::WarpGroupMatrix);
@@ -186,72 +138,5 @@ impl<'a, T: MatmulScalar> Operand<'a, T> {
             batch: matrix.batch(),
             extent: if matrix.batch() > 0 { [matrix.rows(), matrix.cols()] } else { [0; 2] },
         }
-    }
-}
-
-/// Copies rows into aligned ones, a vector for each work-item, and fills them up with zeros.
-#[kernel]
-fn pad<T: MatmulScalar>(from: &GlobalMatrix<T>, to: &mut GlobalMatrix<T>) {
-    let [vector, row, member] = global_ids();
-    let (from, mut to, col) =
-        (from.member(member), to.member(member), (vector * vector_len::<T>()).small());
-    if row < to.rows() && col < to.cols() {
-        let element = |at: usize| from.load_or_zero(row, col + at, col + at < from.cols());
-        let (values, position): (Vec<_>, _) =
-            ((0..vector_len::<T>()).map(element).collect(), to.position(row, col));
-        // SAFETY: the copy's rows are whole, aligned vectors, and this is one of them.
-        unsafe { to.elements_mut().store_aligned(position, &values, true) };
-    }
-}
-
-/// Copies a column-major matrix into a row-major one through shared memory, a square for each
-/// work-group, and fills the rows up with zeros.
-#[kernel]
-fn transpose<T: MatmulScalar>(from: &GlobalMatrix<T>, to: &mut GlobalMatrix<T>) {
-    let ([x, y], [across, down, member]) = (local_ids(), group_ids());
-    let (from, mut to) = (from.member(member), to.member(member));
-    let [_, lines] = local_sizes();
-    // SAFETY: the first loop writes each element that the second reads.
-    let mut square = unsafe { Shared::<T>::uninit(SQUARE * (SQUARE + 1)) };
-    #[unroll]
-    for step in (0..SQUARE).step_by(lines) {
-        let (row, col) = (down * SQUARE + x, across * SQUARE + y + step);
-        square[(y + step) * (SQUARE + 1) + x] =
-            from.load_or_zero(row, col, (row < from.rows()) & (col < from.cols()));
-    }
-    barrier();
-    #[unroll]
-    for step in (0..SQUARE).step_by(lines) {
-        let (row, col) = (down * SQUARE + y + step, across * SQUARE + x);
-        let inside = (row < to.rows()) & (col < to.cols());
-        to.store_if(row, col, square[x * (SQUARE + 1) + y + step], inside);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::HostMatrix;
-
-    /// Only warp-groups ask for a transposed copy, so no product reaches it on a checking device.
-    #[test]
-    fn a_repacked_copy_has_the_elements_and_zero_padding() -> Result<()> {
-        let source = HostMatrix::<f32>::random(35, 41, 1);
-        let expected =
-            HostMatrix::from_fn(35, 44, |row, col| if col < 41 { source[(row, col)] } else { 0.0 });
-        for sub_group_size in [8, 32, 64] {
-            let queue = Device::posing_host(sub_group_size, true)?.default_queue()?;
-            let buffer = queue.upload(source.as_slice())?;
-            let matrix = Matrix::new(&buffer, 35, 41, Layout::ColumnMajor)?;
-            let needs = crate::Requirement::of::<f32>(packed_len(&matrix, Layout::RowMajor));
-            queue.routine(&needs, |queue, mut workspace| {
-                let mut workspace = workspace.reborrow();
-                let copy =
-                    Operand::new(queue, matrix, Some(Layout::RowMajor), false, &mut workspace)?;
-                assert_eq!(HostMatrix::read(copy.elements.0)?.as_slice(), expected.as_slice());
-                Ok(())
-            })?;
-        }
-        Ok(())
     }
 }

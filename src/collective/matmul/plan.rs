@@ -5,6 +5,7 @@ use super::operand::{Operand, access_width};
 use super::partials::{self, Partials};
 use super::pieces;
 use super::product::{Matmul, Sums, Tiled};
+use super::repack::repack;
 use super::route::Route;
 use super::tiling::{Arithmetic, Engine};
 use super::{MainLoop, MatmulOptions, MatmulScalar, Streamed, recent};
@@ -248,10 +249,8 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         workspace: &mut Workspace<'a>,
     ) -> Result<[Operand<'a, T>; 2]> {
         let bulk = route.tiling.engine == Engine::WarpGroups;
-        let mut operand = |side: usize| {
-            Operand::new(queue, self.product.operands[side], route.repack[side], bulk, workspace)
-        };
-        Ok([operand(0)?, operand(1)?])
+        let operands = repack(queue, self.product.operands, route.repack, workspace)?;
+        Ok(operands.map(|operand| Operand::over(operand, bulk)))
     }
 
     /// The plan in which member `i` of the row-major `d` is split `i % splits` of product `i / splits`.

@@ -6,7 +6,8 @@
 //! is the only wait.
 
 use super::distribution::{Digit, Distribution};
-use super::loader::{Loader, is_ragged};
+use super::loader::{Deal, Loader, Stages};
+use super::main_loop::Setup;
 use super::tiling::{Image, Tiling};
 use super::{MatmulScalar, Source, Tile, vector_len};
 use crate::kernel::scratch;
@@ -37,22 +38,26 @@ fn shares<T: MatmulScalar>(tiling: Tiling) -> [Share; 2] {
 
 /// Each 32 work-items form a block of 4 x 8. The lowest bit of the id goes to the row and the next
 /// to the column, which lets a GPU serve both operands' vectors in the fewest cycles.
-pub(super) fn distribution<T: MatmulScalar>(tiling: Tiling) -> Distribution {
+///
+/// Where the result's stores are narrower than a vector, the columns are dealt out in runs of that `run_len`.
+/// Neighbours then store neighbouring entries.
+pub(super) fn distribution<T: MatmulScalar>(tiling: Tiling, run_len: usize) -> Distribution {
     let ([all, [down, across]], [rows, cols]) = (items(tiling), shares::<T>(tiling));
-    let pair = down.min(2);
+    let (pair, run_len) = (down.min(2), run_len.min(cols.width));
     let digits = vec![
         Digit::down(pair, rows.width),
-        Digit::across(across, cols.width),
+        Digit::across(across, run_len),
         Digit::down(down / pair, pair * rows.width),
         Digit::across(all[1] / across, across * tiling.part[1]),
         Digit::down(all[0] / down, down * tiling.part[0]),
     ];
+    let per_row = tiling.part[1] / run_len;
     let start = |number: usize| {
-        let (row, run) = (number / cols.count, number % cols.count);
-        [row / rows.width * rows.step + row % rows.width, run * cols.step]
+        let (row, run) = (number / per_row, number % per_row);
+        [row / rows.width * rows.step + row % rows.width, run * across * run_len]
     };
-    let runs = (0..tiling.part[0] * cols.count).map(start).collect();
-    Distribution { shape: [tiling.tile[0], tiling.tile[1]], digits, runs, run_len: cols.width }
+    let runs = (0..tiling.part[0] * per_row).map(start).collect();
+    Distribution { shape: [tiling.tile[0], tiling.tile[1]], digits, runs, run_len }
 }
 
 fn image<T: MatmulScalar>(tiling: Tiling, side: usize) -> Image {
@@ -74,18 +79,20 @@ struct Feed<'a, T: MatmulScalar> {
     loader: Loader<'a, T>,
     conjugated: bool,
     share: Share,
-    /// The work-item's first row or column.
+    /// Where the work-item's first row or column lies in the image.
     first: Val<usize>,
 }
 
 impl<'a, T: MatmulScalar> Feed<'a, T> {
-    fn new(operand: &'a Source<'a, T>, tiling: Tiling, side: usize) -> Self {
-        let tile = [tiling.tile[side], tiling.tile[2]];
+    fn new(operand: &'a Source<'a, T>, Setup { tiling, run_len, .. }: Setup, side: usize) -> Self {
+        let (tile, share) = ([tiling.tile[side], tiling.tile[2]], shares::<T>(tiling)[side]);
+        let deal = Deal { run_len, hands: share.step / share.width, hand_len: share.width };
+        let loader = Loader::new(operand, tile, image::<T>(tiling, side));
         Self {
-            loader: Loader::new(operand, tile, image::<T>(tiling, side)),
+            loader: if side == 1 && run_len < share.width { loader.dealing(deal) } else { loader },
             conjugated: operand.form().conjugated,
-            share: shares::<T>(tiling)[side],
-            first: distribution::<T>(tiling).first()[side],
+            share,
+            first: distribution::<T>(tiling, usize::MAX).first()[side],
         }
     }
 
@@ -120,9 +127,13 @@ impl<'a, T: MatmulScalar> Feed<'a, T> {
 /// The branch comes first in a turn. Were there one among the multiplies, compilers would put off those before
 /// it until after it, and hold all their operands meanwhile.
 #[device]
-fn fetch<T: MatmulScalar>(loaders: [&Loader<'_, T>; 2], done: Val<usize>) -> [Vec<Val<T>>; 2] {
+fn fetch<T: MatmulScalar>(
+    loaders: [&Loader<'_, T>; 2],
+    done: Val<usize>,
+    is_ragged: Val<bool>,
+) -> [Vec<Val<T>>; 2] {
     let mut fetched = loaders.map(Loader::zeros);
-    if is_ragged(loaders, done) {
+    if is_ragged {
         fetched = loaders.map(|loader| loader.fetch_ragged(done));
     } else {
         fetched = loaders.map(|loader| loader.fetch(done));
@@ -145,38 +156,43 @@ fn add_outer_product<S: Number>(sums: &mut [Val<S>], left: &[Val<S>], right: &[V
 /// As for `MainLoop::accumulate`.
 #[device]
 pub(super) unsafe fn add_product<T: MatmulScalar>(
-    tiling: Tiling,
+    setup: Setup,
     tile: &mut Tile<T::Accumulator>,
     operands: &[Source<'_, T>; 2],
     depth: Val<usize>,
 ) {
-    let stage_depth = tiling.tile[2];
-    let (a, b) = (Feed::new(&operands[0], tiling, 0), Feed::new(&operands[1], tiling, 1));
+    let (tiling, stage_depth) = (setup.tiling, setup.tiling.tile[2]);
+    let (a, b) = (Feed::new(&operands[0], setup, 0), Feed::new(&operands[1], setup, 1));
     // SAFETY: each stage is filled before it is read.
     let [mut a_tiles, mut b_tiles] = unsafe { allocate::<T>(tiling) };
 
-    let mut stage = Val::<usize>::zero();
-    let first = fetch([&a.loader, &b.loader], Val::zero());
+    let loaders = [&a.loader, &b.loader];
+    let (stages, mut stage) = (Stages::new(loaders, depth), Val::<usize>::zero());
+    let first = fetch(loaders, Val::zero(), stages.is_ragged(Val::zero()));
     a.put(&mut a_tiles, stage, &first[0]);
     b.put(&mut b_tiles, stage, &first[1]);
     barrier();
     let mut now = (a.load(&a_tiles, stage, 0), b.load(&b_tiles, stage, 0));
-    for turn in 0..depth.div_ceil(stage_depth) {
-        let fetched = fetch([&a.loader, &b.loader], (turn + 1) * stage_depth);
-        #[unroll]
-        for depth in 1..=stage_depth {
-            if depth == stage_depth {
-                stage ^= 1;
-                a.put(&mut a_tiles, stage, &fetched[0]);
-                b.put(&mut b_tiles, stage, &fetched[1]);
-                barrier();
+    #[unroll]
+    for (turns, tests) in stages.loops() {
+        for turn in turns.start..turns.end {
+            let is_ragged = stages.is_ragged(turn + 1) & tests;
+            let fetched = fetch(loaders, (turn + 1) * stage_depth, is_ragged);
+            #[unroll]
+            for depth in 1..=stage_depth {
+                if depth == stage_depth {
+                    stage ^= 1;
+                    a.put(&mut a_tiles, stage, &fetched[0]);
+                    b.put(&mut b_tiles, stage, &fetched[1]);
+                    barrier();
+                }
+                let next = (
+                    a.load(&a_tiles, stage, depth % stage_depth),
+                    b.load(&b_tiles, stage, depth % stage_depth),
+                );
+                add_outer_product(&mut tile.entries, &now.0, &now.1);
+                now = next;
             }
-            let next = (
-                a.load(&a_tiles, stage, depth % stage_depth),
-                b.load(&b_tiles, stage, depth % stage_depth),
-            );
-            add_outer_product(&mut tile.entries, &now.0, &now.1);
-            now = next;
         }
     }
 }

@@ -140,7 +140,7 @@ impl<T: MatmulScalar> Ring<T> {
         held: &[Val<T>],
         adds: bool,
     ) {
-        let held = sums.begin(held);
+        let held = sums.begin(held, right.number);
         for step in 0..STEPS {
             let in_stage = || LeftOperand::Shared(self.operand(left, 0, step));
             let left = held.get(step).copied().unwrap_or_else(in_stage);
