@@ -4,7 +4,7 @@
 //! as long as the multiplies of all those, or as one load if that is longer.
 //!
 //! The figures for a GPU are fitted, by `scripts/fit-cost.py`, to the times that
-//! `compat bench routes` measures on an H100. The rows' speeds scale them to each tiling.
+//! `compat bench routes` measures on an H200. The rows' speeds scale them to each tiling.
 
 use super::plan::Product;
 use super::route::Route;
@@ -36,9 +36,9 @@ struct Work {
 
 #[rustfmt::skip]
 impl Work {
-    const REGISTERS: Self = Self { rate: 180.0, start: 510.0, latency: 360.0, idle: 0.15, narrow_load: 0.014, split_sector: 0.0, store: 0.008, narrow_store: 0.085 };
-    const FRAGMENTS: Self = Self { rate: 1850.0, start: 800.0, latency: 180.0, idle: 0.115, narrow_load: 0.03, split_sector: 0.0, store: 0.016, narrow_store: 0.09 };
-    const WARP_GROUPS: Self = Self { rate: 4020.0, start: 475.0, latency: 170.0, idle: 0.16, narrow_load: 0.0, split_sector: 0.0043, store: 0.026, narrow_store: 0.027 };
+    const REGISTERS: Self = Self { rate: 170.0, start: 190.0, latency: 370.0, idle: 0.15, narrow_load: 0.012, split_sector: 0.0, store: 0.003, narrow_store: 0.07 };
+    const FRAGMENTS: Self = Self { rate: 1800.0, start: 670.0, latency: 170.0, idle: 0.1, narrow_load: 0.028, split_sector: 0.0, store: 0.0135, narrow_store: 0.093 };
+    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 400.0, latency: 170.0, idle: 0.14, narrow_load: 0.0, split_sector: 0.0046, store: 0.025, narrow_store: 0.029 };
     const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, store: 0.5, narrow_store: 0.0 };
 }
 
@@ -51,7 +51,7 @@ impl Work {
             _ if info.kind == DeviceKind::Cpu => (Self::CPU, 4.0 / sum_bytes),
             Engine::TileProduct => (Self::CPU, 4.0 / sum_bytes),
             Engine::Registers => (Self::REGISTERS, 4.0 / sum_bytes),
-            Engine::Fragments if input_bytes == 8 => (Self::FRAGMENTS, 0.13),
+            Engine::Fragments if input_bytes == 8 => (Self::FRAGMENTS, 0.136),
             Engine::Fragments => (Self::FRAGMENTS, 2.0 / input_bytes as f64),
             Engine::WarpGroups => (Self::WARP_GROUPS, 2.0 / input_bytes as f64),
         };
@@ -70,7 +70,7 @@ struct Overhead {
 }
 
 impl Overhead {
-    const GPU: Self = Self { launch: [2450.0, 4000.0], memory: 0.036, workspace: 0.067 };
+    const GPU: Self = Self { launch: [2740.0, 4000.0], memory: 0.033, workspace: 0.063 };
     const CPU: Self = Self { launch: [20_000.0, 0.0], memory: 0.0, workspace: 0.2 };
 }
 

@@ -7,7 +7,7 @@
 //! ones, on the real and imaginary parts as fragments of their own.
 
 use super::distribution::{Digit, Distribution};
-use super::loader::{Loader, Stages};
+use super::loader::{Loader, is_ragged, loops};
 use super::main_loop::Setup;
 use super::tiling::{Arithmetic, Image, Staging, Tiling};
 use super::{MatmulScalar, Source, Tile, vector_len};
@@ -142,9 +142,8 @@ fn mend<T: MatmulScalar>(
     a: &mut Side<T>,
     b: &mut Side<T>,
     [stage, done]: [Val<usize>; 2],
-    is_ragged: Val<bool>,
 ) {
-    if is_ragged {
+    if is_ragged([from_a, from_b], done) {
         from_a.mend(&mut a.stages, stage, done);
         from_b.mend(&mut b.stages, stage, done);
     }
@@ -256,7 +255,6 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
     // spread over the steps, so that they do not hold up the multiplies.
     let shares = if stages > 2 { steps - 1 } else { 1 };
     let pending = stages.saturating_sub(2) as u32;
-    let fetch = |done: Val<usize>| [from_a.fetch(done), from_b.fetch(done)];
     let mut fetched = [Vec::new(), Vec::new()];
     if asynchronous {
         #[unroll]
@@ -273,15 +271,13 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
             }
         }
     } else {
-        let first = fetch(Val::zero());
-        fetched = fetch(stage_depth.into());
+        let first = [from_a.fetch(Val::zero()), from_b.fetch(Val::zero())];
+        fetched = [from_a.fetch(stage_depth.into()), from_b.fetch(stage_depth.into())];
         from_a.put(&mut a.stages, Val::zero(), &first[0]);
         from_b.put(&mut b.stages, Val::zero(), &first[1]);
     }
     wait_for_copies(pending);
-    let loaders = [&from_a, &from_b];
-    let all = Stages::new(loaders, depth);
-    mend(loaders, &mut a, &mut b, [Val::zero(); 2], all.is_ragged(Val::zero()));
+    mend([&from_a, &from_b], &mut a, &mut b, [Val::zero(); 2]);
     barrier();
     let (mut reading, mut filling, mut ahead) =
         (0usize, stages - 1, (stages - 1).max(1) * stage_depth);
@@ -289,7 +285,7 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
     b.load(at_b, reading, 0);
 
     #[unroll]
-    for (turns, tests) in all.loops() {
+    for (turns, [from_a, from_b]) in loops([&from_a, &from_b], depth, stages.max(2)) {
         for turn in turns.start..turns.end {
             #[unroll]
             for step in 0..steps {
@@ -306,8 +302,7 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
                     wait_for_copies(pending);
                     (filling, ahead) = (reading, (ahead + stage_depth).small());
                     reading = select::<usize>(reading == stages - 1, 0, reading + 1).small();
-                    let is_ragged = all.is_ragged(turn + 1) & tests;
-                    mend(loaders, &mut a, &mut b, [reading, (turn + 1) * stage_depth], is_ragged);
+                    mend([&from_a, &from_b], &mut a, &mut b, [reading, (turn + 1) * stage_depth]);
                     barrier();
                 }
                 a.load(at_a, reading, next);
@@ -319,7 +314,7 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
                         from_b.copy_async(&mut b.stages, filling, ahead, [next, shares]);
                     }
                 } else if !asynchronous && next == 0 {
-                    fetched = fetch(ahead);
+                    fetched = [from_a.fetch(ahead), from_b.fetch(ahead)];
                 }
                 let conjugated = forms.map(|form| form.conjugated);
                 add_products(&mut sums, &a.steps[step % 2], &b.steps[step % 2], conjugated);

@@ -95,6 +95,7 @@ impl<T: Value> Path<'_, T> {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Loader<'a, T: MatmulScalar> {
     operand: &'a Source<'a, T>,
     /// `None` if the elements are fetched one by one.
@@ -106,6 +107,8 @@ pub(super) struct Loader<'a, T: MatmulScalar> {
     has_piece: Val<bool>,
     pub image: Image,
     deal: Option<Deal>,
+    /// Whether it is asked only for tiles that lie wholly within the operand.
+    stays_inside: bool,
 }
 
 impl<'a, T: MatmulScalar> Loader<'a, T> {
@@ -131,14 +134,16 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
 
     fn with(operand: &'a Source<'a, T>, form: Form, tile: [usize; 2], image: Image) -> Self {
         let axis = usize::from(form.along_depth);
-        let width = form.width.min(tile[axis]);
+        // A wider piece of bytes would take registers, and leave other work-items idle.
+        let fair_share = (tile[0] * tile[1] / local_size()).next_power_of_two().max(8);
+        let width = form.width.min(tile[axis]).min(fair_share);
         // If the store transposes, neighbours share only a 32-byte sector, to stay on their own banks.
         let shared =
             if image.strides[axis] == 1 { usize::MAX } else { SECTOR_BYTES / size_of::<T>() };
         let cut = Cut { tile, axis, width, run: tile[axis].min(shared) / width };
         let first = cut.place(local_id() % cut.count().min(local_size()));
         let has_piece = local_id().below(cut.count()) | (cut.count() >= local_size());
-        Self { operand, path: None, cut, first, has_piece, image, deal: None }
+        Self { operand, path: None, cut, first, has_piece, image, deal: None, stays_inside: false }
     }
 
     /// The same, but [`Self::put`] stores in this order.
@@ -173,7 +178,7 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     }
 
     fn is_whole(&self, step: Place, done: Val<usize>) -> Val<bool> {
-        self.has(step, self.cut.width - 1, done)
+        self.has(step, self.cut.width - 1, done) | self.stays_inside
     }
 
     /// As many zeros as it fetches elements.
@@ -259,17 +264,23 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     }
 
     fn may_be_cut(&self) -> bool {
-        self.path.is_some() && self.cut.width > 1
+        self.path.is_some() && self.cut.width > 1 && !self.stays_inside
     }
 
-    /// The first stage that has pieces which are cut short, or else `never`.
-    fn first_ragged(&self, never: Val<usize>) -> Val<usize> {
+    /// The least depth from which a tile has pieces that are cut short. It is past the end if none has.
+    fn first_ragged(&self) -> Val<usize> {
         let (Cut { tile, axis, width, .. }, [outer, depth]) = (self.cut, self.operand.extent);
         let is_even = (self.operand.extent[axis] % width).below(1usize);
         match axis {
-            0 => select(is_even | !outer.below(tile[0]), never, 0),
-            _ => select(is_even, never, depth / tile[1]),
+            0 => select(is_even | !outer.below(tile[0]), depth, 0),
+            _ => select(is_even, depth, depth / tile[1] * tile[1]),
         }
+    }
+
+    /// The tiles that lie wholly within the operand.
+    fn whole_tiles(&self) -> Val<usize> {
+        let (tile, [outer, depth]) = (self.cut.tile, self.operand.extent);
+        select(outer.below(tile[0]), 0, depth / tile[1])
     }
 
     /// Stores what there is of the work-item's pieces that are cut short. Its own part of the tile at depth
@@ -303,36 +314,31 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     }
 }
 
-/// The stages of a product, of which those from some point on may have pieces that are cut short.
-#[derive(Clone, Copy)]
-pub(super) struct Stages {
-    count: Val<usize>,
-    /// `None` if no piece can be.
-    first_ragged: Option<Val<usize>>,
+/// Whether either operand's tile at depth `done` may have pieces that are cut short.
+pub(super) fn is_ragged<T: MatmulScalar>(
+    loaders: [&Loader<'_, T>; 2],
+    done: Val<usize>,
+) -> Val<bool> {
+    let firsts = loaders.into_iter().filter(|loader| loader.may_be_cut()).map(Loader::first_ragged);
+    firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first))
 }
 
-impl Stages {
-    pub fn new<T: MatmulScalar>(loaders: [&Loader<'_, T>; 2], depth: Val<usize>) -> Self {
-        let count = depth.div_ceil(loaders[0].cut.tile[1]);
-        let cut = loaders.into_iter().filter(|loader| loader.may_be_cut());
-        let first_ragged = cut.map(|loader| loader.first_ragged(count + 1)).reduce(|a, b| a.min(b));
-        Self { count, first_ragged }
-    }
-
-    pub fn is_ragged(&self, stage: Val<usize>) -> Val<bool> {
-        self.first_ragged.map_or(false.into(), |first| !stage.below(first))
-    }
-
-    /// The turns of each loop over the depth, and whether it must test the next stage.
-    ///
-    /// Even a test that fails costs some compilers a quarter of the speed, so a GPU has a loop without it.
-    pub fn loops(&self) -> Vec<(Range<Val<usize>>, bool)> {
-        match self.first_ragged {
-            Some(first) if target().kind != DeviceKind::Cpu => {
-                let middle = first.saturating_sub(1usize).min(self.count);
-                vec![(Val::zero()..middle, false), (middle..self.count, true)]
-            }
-            _ => vec![(Val::zero()..self.count, true)],
+/// The turns of each loop over the depth, and its loaders. A turn loads up to `lead` tiles ahead.
+///
+/// Tests of the edges cost some compilers a quarter of the speed, so a GPU has a first loop without them.
+pub(super) fn loops<'a, T: MatmulScalar>(
+    loaders: [&Loader<'a, T>; 2],
+    depth: Val<usize>,
+    lead: usize,
+) -> Vec<(Range<Val<usize>>, [Loader<'a, T>; 2])> {
+    let (end, loaders) = (depth.div_ceil(loaders[0].cut.tile[1]), loaders.map(|&loader| loader));
+    let in_memory = loaders.iter().filter(|loader| loader.path.is_some());
+    match in_memory.map(Loader::whole_tiles).reduce(|a, b| a.min(b)) {
+        Some(whole) if target().kind != DeviceKind::Cpu => {
+            let inside = loaders.map(|loader| Loader { stays_inside: true, ..loader });
+            let middle = whole.saturating_sub(lead);
+            vec![(Val::zero()..middle, inside), (middle..end, loaders)]
         }
+        _ => vec![(Val::zero()..end, loaders)],
     }
 }

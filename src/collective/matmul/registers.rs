@@ -6,7 +6,7 @@
 //! is the only wait.
 
 use super::distribution::{Digit, Distribution};
-use super::loader::{Deal, Loader, Stages};
+use super::loader::{Deal, Loader, is_ragged, loops};
 use super::main_loop::Setup;
 use super::tiling::{Image, Tiling};
 use super::{MatmulScalar, Source, Tile, vector_len};
@@ -127,13 +127,9 @@ impl<'a, T: MatmulScalar> Feed<'a, T> {
 /// The branch comes first in a turn. Were there one among the multiplies, compilers would put off those before
 /// it until after it, and hold all their operands meanwhile.
 #[device]
-fn fetch<T: MatmulScalar>(
-    loaders: [&Loader<'_, T>; 2],
-    done: Val<usize>,
-    is_ragged: Val<bool>,
-) -> [Vec<Val<T>>; 2] {
+fn fetch<T: MatmulScalar>(loaders: [&Loader<'_, T>; 2], done: Val<usize>) -> [Vec<Val<T>>; 2] {
     let mut fetched = loaders.map(Loader::zeros);
-    if is_ragged {
+    if is_ragged(loaders, done) {
         fetched = loaders.map(|loader| loader.fetch_ragged(done));
     } else {
         fetched = loaders.map(|loader| loader.fetch(done));
@@ -166,18 +162,16 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
     // SAFETY: each stage is filled before it is read.
     let [mut a_tiles, mut b_tiles] = unsafe { allocate::<T>(tiling) };
 
-    let loaders = [&a.loader, &b.loader];
-    let (stages, mut stage) = (Stages::new(loaders, depth), Val::<usize>::zero());
-    let first = fetch(loaders, Val::zero(), stages.is_ragged(Val::zero()));
+    let mut stage = Val::<usize>::zero();
+    let first = fetch([&a.loader, &b.loader], Val::zero());
     a.put(&mut a_tiles, stage, &first[0]);
     b.put(&mut b_tiles, stage, &first[1]);
     barrier();
     let mut now = (a.load(&a_tiles, stage, 0), b.load(&b_tiles, stage, 0));
     #[unroll]
-    for (turns, tests) in stages.loops() {
+    for (turns, loaders) in loops([&a.loader, &b.loader], depth, 1) {
         for turn in turns.start..turns.end {
-            let is_ragged = stages.is_ragged(turn + 1) & tests;
-            let fetched = fetch(loaders, (turn + 1) * stage_depth, is_ragged);
+            let fetched = fetch(loaders.each_ref(), (turn + 1) * stage_depth);
             #[unroll]
             for depth in 1..=stage_depth {
                 if depth == stage_depth {
