@@ -105,6 +105,28 @@ pub enum Error {
         /// What it did.
         reason: String,
     },
+    /// A matrix has no inverse, or for least squares its columns are not independent.
+    #[error("{} is singular: its column {column} depends on those before it", Member(*member, *batch))]
+    #[non_exhaustive]
+    Singular {
+        /// The first such column, counted from 0. For a wide least-squares problem it is a row.
+        column: usize,
+        /// The matrix's place in its batch.
+        member: usize,
+        /// The matrices in the batch.
+        batch: usize,
+    },
+    /// A matrix has no Cholesky factor.
+    #[error("{} is not positive definite, from its column {column} on", Member(*member, *batch))]
+    #[non_exhaustive]
+    NotPositiveDefinite {
+        /// The first column whose pivot is not a positive, finite number, counted from 0.
+        column: usize,
+        /// The matrix's place in its batch.
+        member: usize,
+        /// The matrices in the batch.
+        batch: usize,
+    },
     /// The queue was destroyed, or forgotten by a reset.
     #[error("the queue was destroyed or its device was reset; get a new one from the device")]
     QueueClosed,
@@ -120,6 +142,18 @@ pub enum Error {
         /// The driver's own words.
         message: String,
     },
+}
+
+/// Names one of so many matrices.
+struct Member(usize, usize);
+
+impl fmt::Display for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self(_, 1) => f.write_str("the matrix"),
+            Self(member, batch) => write!(f, "member {member} of the batch of {batch}"),
+        }
+    }
 }
 
 /// Prints a size in the largest binary unit that fits it.

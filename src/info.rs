@@ -270,6 +270,8 @@ pub struct DeviceInfo {
     pub(crate) sub_groups_are_assumed: bool,
     /// Whether a work-item can reach its part of an accumulator without going through memory.
     pub(crate) shows_fragment_entries: bool,
+    /// Whether the work-groups of a launch can wait for each other, if there is a compute unit for each.
+    pub(crate) has_root_barrier: bool,
 }
 
 impl DeviceInfo {

@@ -36,6 +36,7 @@ pub use info::{
     Aspect, Backend, DeviceInfo, DeviceKind, Family, MatrixInput, MatrixShape, MemoryInfo,
     PciAddress, parse_version,
 };
+pub use linalg::owned::{HostArray, MatrixBuf};
 pub use matrix::*;
 pub use num_complex::Complex;
 pub use runtime::*;

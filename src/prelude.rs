@@ -7,6 +7,6 @@ pub use crate::kernel::{
     local_size, local_sizes, select, sub_group,
 };
 pub use crate::{
-    AsView, AsViewMut, Buffer, Complex, Device, Element, Layout, Matrix, MatrixMut, Order, Queue,
-    View, ViewMut, bf16, f16,
+    AsView, AsViewMut, Buffer, Complex, Device, Element, Layout, Matrix, MatrixBuf, MatrixMut,
+    Order, Queue, View, ViewMut, bf16, f16,
 };

@@ -167,6 +167,7 @@ impl Printer<'_> {
             Statement::AsyncCopy { to, from, size, bytes } => {
                 self.async_copy(to, from, *size, *bytes)
             }
+            Statement::Meet { counter, target } => self.meet(counter, *target),
             Statement::AsyncCommit => self.asm("cp.async.commit_group;", &[], &[]),
             Statement::AsyncWait(pending) => {
                 self.asm(&format!("cp.async.wait_group {pending};"), &[], &[]);

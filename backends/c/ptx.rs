@@ -1,4 +1,4 @@
-//! Inline PTX for NVIDIA's compilers: shuffles, asynchronous copies and float atomics.
+//! Inline PTX for NVIDIA's compilers: shuffles, asynchronous copies, float atomics and root barriers.
 
 use super::{Printer, value};
 use crate::ScalarType;
@@ -69,6 +69,16 @@ impl Printer<'_> {
         }
         inputs.push(("r", value(bytes)));
         self.asm(&format!("{copy}, %2;"), &[], &inputs);
+    }
+
+    pub(super) fn meet(&mut self, counter: &Address, target: Value) {
+        self.asm(
+            "{ .reg .pred early; .reg .s32 seen; red.release.gpu.global.add.u32 [%0], 1; \
+             AGAIN: ld.acquire.gpu.global.s32 seen, [%0]; sub.s32 seen, seen, %1; \
+             setp.lt.s32 early, seen, 0; @early bra AGAIN; }",
+            &[],
+            &[self.global_address(counter), ("r", value(target))],
+        );
     }
 
     pub(super) fn native_float_add(&mut self, result: Value, at: &Address, operand: Value) {

@@ -43,6 +43,8 @@ impl Adapter {
             major_version: Some(major),
             minor_version: Some(minor),
             driver_version: Some(format!("CUDA {}.{}", driver.0, driver.1)),
+            has_root_barrier: card.flag(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) == Some(true)
+                && sm >= 70,
             ..card.describe()?
         };
         target.intrinsics.describe(&mut info);

@@ -15,6 +15,8 @@ pub struct Program {
     pub(super) function: CUfunction,
     pub(super) group_size: u32,
     pub(super) dynamic_shared_bytes: u32,
+    /// Whether its work-groups wait for each other.
+    pub(super) is_cooperative: bool,
     module: CUmodule,
     context: Arc<CudaContext>,
 }
@@ -64,6 +66,9 @@ impl Program {
             function: ptr::null_mut(),
             group_size: kernel.group_size,
             dynamic_shared_bytes: source.dynamic_shared_bytes as u32,
+            is_cooperative: ir::contains(&kernel.body, &|it| {
+                matches!(it, ir::Statement::Meet { .. })
+            }),
             module,
             context,
         };

@@ -96,22 +96,15 @@ impl QueueApi for Queue {
         parameters.extend(launch.scalars.iter().map(parameter));
         parameters.extend(maps.iter().map(parameter));
 
-        let [x, y, z] = launch.groups;
+        let ([x, y, z], parameters) = (launch.groups, parameters.as_mut_ptr());
+        let Program { function, group_size: size, dynamic_shared_bytes: shared, .. } = *program;
         // SAFETY: the caller matches the arguments to the kernel, and the driver copies them now.
+        #[rustfmt::skip]
         let status = unsafe {
-            sys::cuLaunchKernel(
-                program.function,
-                x,
-                y,
-                z,
-                program.group_size,
-                1,
-                1,
-                program.dynamic_shared_bytes,
-                stream,
-                parameters.as_mut_ptr(),
-                ptr::null_mut(),
-            )
+            match program.is_cooperative {
+                true => sys::cuLaunchCooperativeKernel(function, x, y, z, size, 1, 1, shared, stream, parameters),
+                false => sys::cuLaunchKernel(function, x, y, z, size, 1, 1, shared, stream, parameters, ptr::null_mut()),
+            }
         };
         status.during("launching a kernel")
     }

@@ -55,6 +55,7 @@ pub(super) fn as_described(wanted: &DeviceInfo, host: &DeviceInfo) -> Result<Dev
         max_nd_range_groups: wanted.max_nd_range_groups.map(|count| or_if_zero(count, GRID_SIDE)),
         uuid: None,
         pci_address: None,
+        has_root_barrier: false,
         ..wanted.clone()
     };
     info.aspects.retain(|&aspect| aspect != Aspect::WarpGroupMatrix);

@@ -60,6 +60,7 @@ fn profile(card: &Card) -> DeviceProfile {
         subnormals: Some(true),
         nan_and_infinity: Some(true),
         aspects,
+        has_root_barrier: card.sm >= 70,
         ..DeviceInfo::default()
     };
     DeviceProfile::new(card.profile, SOURCE, Driver::Cuda(Intrinsics::Nvidia { sm: card.sm }), info)

@@ -245,6 +245,13 @@ pub enum Statement {
         size: u8,
         bytes: Value,
     },
+    /// One work-item adds 1 to a `U32` counter, and waits until that has reached `target`, with wrapping. What
+    /// it saw before, the others that wait so see afterwards. It needs `DeviceInfo::has_root_barrier`, and
+    /// makes the launch one whose work-groups all run at once.
+    Meet {
+        counter: Address,
+        target: Value,
+    },
     /// Closes the work-item's current batch of asynchronous copies.
     AsyncCommit,
     /// Waits until at most this many of the work-item's batches are unfinished.

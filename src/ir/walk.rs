@@ -104,6 +104,7 @@ macro_rules! parts {
                 Self::Load { from: at, .. }
                 | Self::Store { to: at, .. }
                 | Self::Atomic { at, .. }
+                | Self::Meet { counter: at, .. }
                 | Self::Matrix(
                     MatrixOp::Load(_, FragmentImage { start: at, .. })
                     | MatrixOp::Store(_, FragmentImage { start: at, .. }),
@@ -152,6 +153,7 @@ macro_rules! parts {
                         Self::Assign(_, value)
                         | Self::If { condition: value, .. }
                         | Self::AsyncCopy { bytes: value, .. }
+                        | Self::Meet { target: value, .. }
                         | Self::Matrix(MatrixOp::SetEntry { value, .. })
                         | Self::Bulk(
                             BulkOp::WaitPhase { parity: value, .. }

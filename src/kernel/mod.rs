@@ -27,6 +27,7 @@ mod operators;
 mod range;
 #[doc(hidden)]
 pub mod rewrite;
+pub(crate) mod root;
 pub(crate) mod scratch;
 mod signature;
 mod state;

@@ -5,8 +5,8 @@ mod storage;
 mod view;
 mod view_mut;
 
-pub(crate) use shape::Shape;
 pub use shape::{Layout, Triangle};
+pub(crate) use shape::{Shape, shape_accessors};
 pub use storage::{IntoView, IntoViewMut};
 pub use view::Matrix;
 pub use view_mut::MatrixMut;

@@ -78,6 +78,11 @@ impl Shape {
         Self { ld: shape.lines().1.max(1), ..shape }
     }
 
+    /// So many matrices, with no padding and no gaps.
+    pub fn packed_batch(batch: usize, rows: usize, cols: usize, layout: Layout) -> Self {
+        Self { batch, batch_stride: rows.saturating_mul(cols), ..Self::packed(rows, cols, layout) }
+    }
+
     /// The number of contiguous lines (rows or columns), and the length of each.
     pub fn lines(&self) -> (usize, usize) {
         match self.layout {
@@ -95,6 +100,12 @@ impl Shape {
             Layout::RowMajor => [self.ld, 1],
             Layout::ColumnMajor => [1, self.ld],
         }
+    }
+
+    /// Where an entry of a member is.
+    pub fn position(&self, [member, row, col]: [usize; 3]) -> usize {
+        let [row_step, col_step] = self.strides();
+        member * self.batch_stride + row * row_step + col * col_step
     }
 
     /// The number of elements from the first to the last, both included.
@@ -172,6 +183,12 @@ impl Shape {
         let offset =
             if block.is_empty() { 0 } else { rows.start * row_step + cols.start * col_step };
         Ok((offset, block))
+    }
+
+    /// The main diagonal, as a column.
+    pub fn diagonal(self) -> Self {
+        let rows = self.rows.min(self.cols);
+        Self { rows, cols: 1, layout: Layout::RowMajor, ld: self.ld.saturating_add(1), ..self }
     }
 
     /// The offset and the shape of one member.
@@ -253,7 +270,7 @@ macro_rules! shape_accessors {
     };
 }
 
-pub(super) use shape_accessors;
+pub(crate) use shape_accessors;
 
 #[cfg(test)]
 mod tests {

@@ -79,7 +79,7 @@ impl<'a, T: Element> Matrix<'a, T> {
         Self::over(storage.into_view(), Shape { rows, cols, layout, ld, batch, batch_stride })
     }
 
-    fn over(storage: View<'a, T>, shape: Shape) -> Result<Self> {
+    pub(crate) fn over(storage: View<'a, T>, shape: Shape) -> Result<Self> {
         shape.check_fits(storage.len())?;
         Self { storage, shape, conjugated: false }.part((0, shape))
     }
@@ -98,6 +98,12 @@ impl<'a, T: Element> Matrix<'a, T> {
     /// The memory from the first element to the last, with any padding between them.
     pub fn storage(&self) -> View<'a, T> {
         self.storage
+    }
+
+    /// One matrix as each member of a batch.
+    pub(crate) fn repeated(self, batch: usize) -> Self {
+        let shape = Shape { batch, batch_stride: 0, ..self.shape };
+        self.part((0, shape)).expect("the members share the one matrix's elements")
     }
 
     /// The same matrix, if `U` is its own type.
@@ -146,6 +152,12 @@ impl<'a, T: Element> Matrix<'a, T> {
         cols: impl RangeBounds<usize>,
     ) -> Result<Self> {
         self.part(self.shape.block(rows, cols)?)
+    }
+
+    /// The main diagonal of every member, as a matrix of one column.
+    #[must_use]
+    pub fn diagonal(self) -> Self {
+        self.part((0, self.shape.diagonal())).expect("a diagonal lies within its matrix")
     }
 
     /// One matrix of the batch.

@@ -75,7 +75,7 @@ impl<'a, T: Element> MatrixMut<'a, T> {
         Self::over(storage.into_view_mut(), Shape { rows, cols, layout, ld, batch, batch_stride })
     }
 
-    fn over(storage: ViewMut<'a, T>, shape: Shape) -> Result<Self> {
+    pub(crate) fn over(storage: ViewMut<'a, T>, shape: Shape) -> Result<Self> {
         shape.check_fits(storage.len())?;
         shape.check_disjoint()?;
         Self { storage, shape }.part((0, shape))
@@ -122,6 +122,13 @@ impl<'a, T: Element> MatrixMut<'a, T> {
         self.part(block)
     }
 
+    /// The main diagonal of every member, as a matrix of one column.
+    #[must_use]
+    pub fn diagonal(self) -> Self {
+        let diagonal = self.shape.diagonal();
+        self.part((0, diagonal)).expect("a diagonal lies within its matrix")
+    }
+
     /// One matrix of the batch.
     ///
     /// # Errors
@@ -163,6 +170,18 @@ impl<'a, T: Element> MatrixMut<'a, T> {
 impl<'a, T: Element> From<MatrixMut<'a, T>> for Matrix<'a, T> {
     fn from(matrix: MatrixMut<'a, T>) -> Self {
         Self { storage: matrix.storage.into_view(), shape: matrix.shape, conjugated: false }
+    }
+}
+
+impl<'a, T: Element> From<&'a MatrixMut<'_, T>> for Matrix<'a, T> {
+    fn from(matrix: &'a MatrixMut<'_, T>) -> Self {
+        matrix.as_matrix()
+    }
+}
+
+impl<'a, T: Element> From<&'a mut MatrixMut<'_, T>> for MatrixMut<'a, T> {
+    fn from(matrix: &'a mut MatrixMut<'_, T>) -> Self {
+        matrix.reborrow()
     }
 }
 

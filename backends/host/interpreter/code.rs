@@ -304,7 +304,9 @@ impl Compiler<'_> {
             Statement::Matrix(op) => Step::Fragment(Box::new(FragmentStep::new(self, op))),
             Statement::TileProduct(ref tile) => Step::Tile(Box::new(Tile::new(self, tile))),
             Statement::NoteWrap(op, site) => Step::NoteWrap(WrapNote::new(op, site)),
-            Statement::Bulk(_) | Statement::Recorded(_) => return Err(unsupported(self)),
+            Statement::Bulk(_) | Statement::Meet { .. } | Statement::Recorded(_) => {
+                return Err(unsupported(self));
+            }
         }))
     }
 }

@@ -67,6 +67,9 @@ impl Printer<'_> {
             Statement::AsyncCopy { .. } | Statement::AsyncCommit | Statement::AsyncWait(_) => {
                 return Err(self.target.unsupported(self.kernel, "asynchronous copies"));
             }
+            Statement::Meet { .. } => {
+                return Err(self.target.unsupported(self.kernel, "barriers across work-groups"));
+            }
             Statement::TileProduct(_) => {
                 return Err(self.target.unsupported(self.kernel, "tile products"));
             }

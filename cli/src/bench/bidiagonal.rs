@@ -1,19 +1,18 @@
 //! `compat bench labrd`, `gebrd` and `svdvals`.
 
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::Args;
-use compat::linalg::{self, Bidiagonal, BidiagonalOptions, BlasScalar};
+use compat::linalg::{self, Bidiagonal, BidiagonalOptions};
 use compat::testing::{self, HostMatrix, Panel, Reduction, Sample, frobenius_norm, gebrd_gflop};
 use compat::{AsView, AsViewMut, Layout, Matrix, MatrixMut, Queue};
 use serde_json::json;
 
 use super::case::{length, with_blas_type};
-use super::profile::{self, Profile};
+use super::in_place::{Arguments, Scalar, time_on_copies};
 use super::report::{Record, Work, milliseconds, verify};
-use super::timing::device_time;
-use super::{Case, Shape, Timer};
+use super::{Case, Shape};
 use crate::Result;
 use crate::peers::{Factorisation, Routine, cusolver, openblas};
 
@@ -21,15 +20,6 @@ const LAYOUT: Layout = Layout::ColumnMajor;
 
 /// LAPACK's usual block size.
 const DEFAULT_PANEL: usize = 32;
-
-#[derive(Args, Clone)]
-pub struct Arguments {
-    #[command(flatten)]
-    case: Case,
-    /// Also times each kernel, run alone
-    #[arg(long)]
-    profile: bool,
-}
 
 #[derive(Args, Clone)]
 pub struct PanelArguments {
@@ -52,10 +42,6 @@ pub struct PanelArguments {
     workspace: bool,
 }
 
-trait Scalar: Sample + BlasScalar<Real: Sample> {}
-
-impl<T: Sample + BlasScalar<Real: Sample>> Scalar for T {}
-
 pub fn labrd(queue: &Queue, arguments: &PanelArguments) -> Result<Vec<Record>> {
     with_blas_type!(arguments.common.case.ty, labrd_as(queue, arguments))
 }
@@ -66,27 +52,6 @@ pub fn gebrd(queue: &Queue, arguments: &Arguments) -> Result<Vec<Record>> {
 
 pub fn svdvals(queue: &Queue, arguments: &Arguments) -> Result<Vec<Record>> {
     with_blas_type!(arguments.case.ty, svdvals_as(queue, arguments))
-}
-
-/// The median device time of a call that destroys `a`, which is restored outside the timing.
-fn time_on_copies<T: Scalar, A: AsViewMut<T>>(
-    queue: &Queue,
-    profile: bool,
-    original: &[T],
-    a: &mut A,
-    mut call: impl FnMut(&Queue, &mut A) -> compat::Result<compat::Event>,
-) -> Result<(Duration, Profile)> {
-    let original = queue.upload(original)?;
-    let mut once = || {
-        queue.copy(&original, a)?;
-        device_time(queue, |queue| call(queue, a).map(drop))
-    };
-    let time = (|calls| (0..calls).map(|_| once()).sum()).median()?;
-    if !profile {
-        return Ok((time, Profile::new()));
-    }
-    queue.copy(&original, a)?;
-    Ok((time, profile::kernels(queue, || call(queue, a))?))
 }
 
 fn reduction<T: Scalar>(

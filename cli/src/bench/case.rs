@@ -81,7 +81,7 @@ pub struct Case {
     /// GEMM's depth [default: min(m, n)], or the block size nb of a reduction
     #[arg(short)]
     pub k: Option<NonZeroUsize>,
-    /// Matrices in a batch, for gemm, gebrd and svdvals
+    /// Matrices in a batch, for gemm, trsm, the factorisations and svdvals
     #[arg(long, default_value = "1")]
     pub batch: NonZeroUsize,
     /// Times no peer
@@ -123,7 +123,7 @@ impl Case {
     pub fn single_shape(&self) -> Result<Shape> {
         match self.shape() {
             shape @ Shape { batch: 1, .. } => Ok(shape),
-            _ => Err("only gemm, gebrd and svdvals take --batch".into()),
+            _ => Err("this benchmark takes no --batch".into()),
         }
     }
 

@@ -4,11 +4,13 @@ mod bidiagonal;
 mod case;
 mod copy;
 mod gemm;
+mod in_place;
 mod kernels;
 mod launch;
 mod profile;
 mod report;
 mod routes;
+mod solvers;
 mod suite;
 mod sweep;
 mod syrk;
@@ -26,6 +28,7 @@ pub use gemm::Input;
 use report::Record;
 pub use timing::Timer;
 
+use crate::peers::Solver;
 use crate::{Result, with_progress};
 
 #[derive(Args)]
@@ -61,12 +64,20 @@ enum Routine {
     Gemm(gemm::Arguments),
     /// One triangle of the product of an n x k matrix and its adjoint, beside our GEMM of the whole
     Syrk(syrk::Arguments),
+    /// A solve with a lower triangle of order m, for n right-hand sides
+    Trsm(in_place::Arguments),
+    /// Cholesky's factorisation of an n x n matrix
+    Potrf(in_place::Arguments),
+    /// LU with partial pivoting, of an m x n matrix
+    Getrf(in_place::Arguments),
+    /// QR of an m x n matrix
+    Geqrf(in_place::Arguments),
     /// The first k steps of a reduction to bidiagonal form
     Labrd(bidiagonal::PanelArguments),
     /// A whole reduction to bidiagonal form
-    Gebrd(bidiagonal::Arguments),
+    Gebrd(in_place::Arguments),
     /// The singular values of an m x n matrix
-    Svdvals(bidiagonal::Arguments),
+    Svdvals(in_place::Arguments),
     /// The cost of a cached launch, and the overlap on an out-of-order queue
     Launch(Case),
     /// Pinned uploads and downloads, and copies on the device, of n elements
@@ -101,6 +112,10 @@ impl Job {
         let records = match &self.routine {
             Routine::Gemm(arguments) => gemm::run(queue, arguments),
             Routine::Syrk(arguments) => syrk::run(queue, arguments),
+            Routine::Trsm(arguments) => solvers::run(queue, Solver::Trsm, arguments),
+            Routine::Potrf(arguments) => solvers::run(queue, Solver::Potrf, arguments),
+            Routine::Getrf(arguments) => solvers::run(queue, Solver::Getrf, arguments),
+            Routine::Geqrf(arguments) => solvers::run(queue, Solver::Geqrf, arguments),
             Routine::Labrd(arguments) => bidiagonal::labrd(queue, arguments),
             Routine::Gebrd(arguments) => bidiagonal::gebrd(queue, arguments),
             Routine::Svdvals(arguments) => bidiagonal::svdvals(queue, arguments),

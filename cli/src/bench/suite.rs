@@ -21,6 +21,10 @@ const CUDA: &str = "
     gemm --type f16|bf16 -n 4096 --engine fragments
     gemm --type f16 -n 4096 --bias-relu
     syrk --type f32|f64|f16|c32|c64 -n 4096
+    trsm|potrf|getrf|geqrf --type f32|f64 -n 1024|4096|8192
+    geqrf --type f32|f64 -m 65536 -n 256
+    potrf|getrf|geqrf --type f32|f64 -n 32 --batch 16384
+    geqrf --type f32|f64 -n 128 --batch 1024
     gebrd --type f32|f64 -n 256|1024|2048|4096|8192
     gebrd --type c64 -n 4096
     gebrd --type f64 -m 32768 -n 1024
@@ -38,6 +42,7 @@ const CUDA: &str = "
 
 const OTHER_GPU: &str = "
     gemm --type f32|f64|f16 -n 4096
+    potrf|getrf|geqrf -n 8192
     gebrd --type f32|f64 -n 4096
     launch
     copy|reduce -n 134217728
@@ -48,6 +53,7 @@ const OTHER_GPU: &str = "
 
 const HOST: &str = "
     gemm --type f32|f64|f16 -n 2048
+    trsm|potrf|getrf|geqrf --type f32|f64 -n 2048
     gebrd --type f64 -n 1024
     launch
     kernels

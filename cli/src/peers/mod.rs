@@ -8,7 +8,9 @@ pub mod cublas;
 pub mod cuda;
 pub mod cuda_c;
 pub mod cusolver;
+pub mod nvidia_solvers;
 pub mod openblas;
+pub mod openblas_solvers;
 pub mod opencl;
 
 use std::ffi::c_void;
@@ -23,7 +25,8 @@ type Raw = *mut c_void;
 type In = *const c_void;
 
 /// A peer's median time, and the result to check it by.
-pub type Outcome<T> = Result<Option<(Duration, Vec<T>)>>;
+pub type Timed<R> = Result<Option<(Duration, R)>>;
+pub type Outcome<T> = Timed<Vec<T>>;
 
 /// Times a peer by turns with our own routine, and gives the peer's median.
 pub type Race<'a> = &'a mut dyn FnMut(&mut dyn Timer) -> Result<Duration>;
@@ -58,6 +61,36 @@ pub struct Factorisation<'a, T> {
     pub ty: Type,
     pub shape: Shape,
     pub a: &'a [T],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Solver {
+    Trsm,
+    Potrf,
+    Getrf,
+    Geqrf,
+}
+
+impl Solver {
+    pub fn name(self) -> &'static str {
+        ["trsm", "potrf", "getrf", "geqrf"][self as usize]
+    }
+}
+
+/// A batch of packed, column-major `m` x `n` matrices to factor, or to solve for with `m` x `m` lower triangles.
+pub struct System<T> {
+    pub solver: Solver,
+    pub ty: Type,
+    pub shape: Shape,
+    pub a: Vec<T>,
+    pub triangles: Vec<T>,
+}
+
+/// What has become of a [`System`]'s matrices. Only LU sets the pivots, and only QR the taus.
+pub struct Solved<T> {
+    pub a: Vec<T>,
+    pub pivots: Vec<i32>,
+    pub tau: Vec<T>,
 }
 
 #[derive(Clone, Copy)]

@@ -11,8 +11,8 @@ use super::{
 use crate::Result;
 use crate::bench::{Shape, Timer, Type};
 
-type Int = *const i32;
-type Letter = *const u8;
+pub(super) type Int = *const i32;
+pub(super) type Letter = *const u8;
 
 // Each letter's length follows the other arguments, as Fortran has it.
 functions!(Lapack {
@@ -35,9 +35,12 @@ functions!(ComplexSvd {
 });
 
 /// Twice LAPACK's block size: a workspace of this many vectors of m + n never limits it.
-const WORK_VECTORS: usize = 64;
+pub(super) const WORK_VECTORS: usize = 64;
 
-fn library(info: &DeviceInfo, ty: Type) -> Option<(&'static libloading::Library, String)> {
+pub(super) fn library(
+    info: &DeviceInfo,
+    ty: Type,
+) -> Option<(&'static libloading::Library, String)> {
     let letter = ty.blas_letter().filter(|_| info.kind == DeviceKind::Cpu)?;
     Some((
         open(&["libopenblas.so.0", "libopenblas.dylib", "libopenblas.dll"])?,
@@ -45,11 +48,11 @@ fn library(info: &DeviceInfo, ty: Type) -> Option<(&'static libloading::Library,
     ))
 }
 
-fn zeros<T: Sample>(len: usize) -> Vec<T> {
+pub(super) fn zeros<T: Sample>(len: usize) -> Vec<T> {
     vec![T::from_f64(0.0); len]
 }
 
-fn raw<T>(array: &mut [T]) -> Raw {
+pub(super) fn raw<T>(array: &mut [T]) -> Raw {
     array.as_mut_ptr().cast()
 }
 

@@ -38,7 +38,7 @@ pub use options::MatmulOptions;
 pub use plan::MatmulPlan;
 pub(crate) use plan::Routed;
 pub use product::Matmul;
-pub(crate) use route::room_for_products;
+pub(crate) use route::{room_for_products, room_for_updates};
 pub use schedule::{Schedule, Work, WorkList};
 pub use source::{Source, Streamed};
 pub use tile::Tile;

@@ -18,6 +18,9 @@ pub struct MatmulOptions {
     pub(super) rows: RowSource,
     /// The most bytes of each part of the workspace.
     pub(super) room: Option<[usize; 3]>,
+    /// Whether it is one of a routine's many products, of all shapes. It then has only a few tilings to
+    /// choose among, and may be a trapezoid.
+    pub(super) is_update: bool,
 }
 
 impl MatmulOptions {
@@ -67,6 +70,11 @@ impl MatmulOptions {
     /// The default options, for a product that must fit in what `room_for_products` gave.
     pub(crate) fn within(room: &Requirement) -> Self {
         Self { room: Some([0, 1, 2].map(|part| room.part(part))), ..Self::default() }
+    }
+
+    /// The options of a factorisation's update, which may be kept to a triangle of any shape.
+    pub(crate) fn for_update(room: &Requirement, triangle: Option<Triangle>) -> Self {
+        Self { is_update: true, triangle, ..Self::within(room) }
     }
 
     /// A device that cannot multiply in TF32 multiplies exactly.

@@ -54,7 +54,7 @@ pub struct MatmulPlan<'a, T: MatmulScalar, O: Number> {
 fn turned<'a, T: MatmulScalar, O: Element>(
     [a, b]: [Matrix<'a, T>; 2],
     d: &Matrix<'_, O>,
-    triangle: Option<Triangle>,
+    &MatmulOptions { triangle, is_update, .. }: &MatmulOptions,
 ) -> Result<Product<'a, T>> {
     if a.cols() != b.rows() || a.rows() != d.rows() || b.cols() != d.cols() {
         return Err(Error::InvalidSize(format!(
@@ -75,7 +75,7 @@ fn turned<'a, T: MatmulScalar, O: Element>(
             d.batch()
         )));
     }
-    if triangle.is_some() && d.rows() != d.cols() {
+    if triangle.is_some() && d.rows() != d.cols() && !is_update {
         return Err(Error::InvalidSize(format!(
             "a triangle needs a square result, and this one is {} x {}",
             d.rows(),
@@ -106,6 +106,11 @@ impl<'a, T: MatmulScalar> Product<'a, T> {
         let Self { operands: [left, right], batch, triangle, entry_bytes, store_bytes } = self;
         let operands = [left.as_type()?, right.as_type()?];
         Some(Product { operands, batch, triangle, entry_bytes, store_bytes })
+    }
+
+    /// The triangle whose tiles alone are computed. A trapezoid is narrow, so it takes all.
+    pub fn scheduled_triangle(&self) -> Option<Triangle> {
+        self.triangle.filter(|_| self.operands[0].rows() == self.operands[1].rows())
     }
 
     /// The result's rows and columns, and the depth.
@@ -144,7 +149,7 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         d: Matrix<'_, O>,
         options: &MatmulOptions,
     ) -> Result<Self> {
-        let product = turned([a, b], &d, options.triangle)?;
+        let product = turned([a, b], &d, options)?;
         let arithmetic = options.arithmetic::<T>(device);
         if d.is_empty() || a.cols() == 0 {
             return Ok(Self { product, method: Method::Zeros, arithmetic });

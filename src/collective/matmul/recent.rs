@@ -13,7 +13,7 @@ use super::{MatmulOptions, MatmulScalar};
 use crate::matrix::Shape;
 use crate::{Device, Matrix, Result};
 
-const MAX_ROUTES: usize = 256;
+const MAX_ROUTES: usize = 1024;
 
 /// All that a route depends on, beside the device and the type.
 #[derive(PartialEq, Eq, Hash)]

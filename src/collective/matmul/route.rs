@@ -54,14 +54,18 @@ impl Route {
         let problem = Problem { device, product, arithmetic, options };
         let tables = Tables::new(device, arithmetic, options.rows);
         let of_engine = |engine| {
-            let usual = problem.fastest(engine, tables.rows(engine));
+            let usual = match options.is_update {
+                true => problem.fastest(engine, tables.few_rows(engine)),
+                false => problem.fastest(engine, tables.rows(engine)),
+            };
             usual.or_else(|| problem.fastest(engine, tables.fallback(engine)))
         };
         let fastest = match (options.tiling, options.engine) {
             (Some(tiling), _) => problem.fastest(tiling.engine, &[Row::new(tiling, [100; 4])]),
             (_, Some(engine)) => of_engine(engine),
             _ => {
-                let usual = tables.engines().filter_map(of_engine).reduce(faster);
+                let mut each = tables.engines().filter_map(of_engine);
+                let usual = if options.is_update { each.next() } else { each.reduce(faster) };
                 usual.or_else(|| of_engine(Engine::Registers))
             }
         };
@@ -82,7 +86,7 @@ impl Route {
     ) -> Schedule {
         let all = Schedule::new(main_loop, product.extent()).batch(product.batch);
         let schedule = product
-            .triangle
+            .scheduled_triangle()
             .into_iter()
             .fold(all, Schedule::triangle)
             .shares_of(self.splits, self.split_depth);
@@ -160,11 +164,21 @@ pub(crate) fn room_for_products<T: MatmulScalar>(
     let worth = worth_repacking(info, [m, n, k]);
     let copies =
         [m, n].into_iter().zip(worth).filter(|(_, worth)| *worth).map(|(outer, _)| copy(outer));
+    let copies = [copies.max().unwrap_or(0).saturating_mul(batch); 2];
+    requirement::<T>(copies, 0).or(room_for_updates::<T>(info, [m, n, k], batch))
+}
+
+/// The same for [`MatmulOptions::for_update`], which copies no operand.
+pub(crate) fn room_for_updates<T: MatmulScalar>(
+    info: &DeviceInfo,
+    [m, n, k]: [usize; 3],
+    batch: usize,
+) -> Requirement {
     let [rows, cols] = [m, n].map(partials::pitch::<T::Accumulator>);
     let partials = |splits: usize| partial_len(splits, [rows, cols, batch]);
     let wanted = partials(k / MIN_SPLIT_DEPTH).min(cost::units(info) * PARTIALS_PER_UNIT);
     let needed = partials(fewest_splits(info, k, MIN_STAGE_DEPTH));
-    requirement::<T>([copies.max().unwrap_or(0).saturating_mul(batch); 2], wanted.max(needed))
+    requirement::<T>([0; 2], wanted.max(needed))
 }
 
 fn worth_repacking(info: &DeviceInfo, [m, n, k]: [usize; 3]) -> [bool; 2] {
@@ -215,7 +229,7 @@ impl<T: MatmulScalar> Problem<'_, T> {
     ) -> Option<Timed> {
         let (product, tiling) = (&self.product, row.tiling(engine));
         let ([m, n, k], [rows, cols, depth]) = (product.extent(), tiling.tile);
-        let tiles = schedule::tiles([m, n], [rows, cols], product.triangle)?;
+        let tiles = schedule::tiles([m, n], [rows, cols], product.scheduled_triangle())?;
         let whole = Route { tiling, tiles, repack, splits: 1, split_depth: k };
         if !self.can_run(whole) {
             return None;

@@ -153,24 +153,27 @@ impl<T: Value> GlobalMatrix<T> {
     }
 }
 
-fn bind_matrix<'a, T: Value>(matrix: Matrix<'a, T>, writable: bool, binder: &mut Binder<'a>) {
-    binder.elements(matrix, writable);
-    let [row_step, col_step] = matrix.strides();
-    binder.value([
-        matrix.rows(),
-        matrix.cols(),
-        row_step,
-        col_step,
-        matrix.batch(),
-        matrix.batch_stride(),
-    ]);
+impl<'a> Binder<'a> {
+    /// Adds what [`GlobalMatrix::traced`] declares, but for a conjugation.
+    pub(crate) fn matrix<T: Value>(&mut self, matrix: Matrix<'a, T>, writable: bool) {
+        self.elements(matrix, writable);
+        let [row_step, col_step] = matrix.strides();
+        self.value([
+            matrix.rows(),
+            matrix.cols(),
+            row_step,
+            col_step,
+            matrix.batch(),
+            matrix.batch_stride(),
+        ]);
+    }
 }
 
 impl<T: Value> Argument for Matrix<'_, T> {
     type Traced = GlobalMatrix<T>;
 
     fn bind<'a>(&'a self, _: bool, binder: &mut Binder<'a>) {
-        bind_matrix(*self, false, binder);
+        binder.matrix(*self, false);
         if T::CONJUGATES {
             binder.value(self.is_conjugated());
         }
@@ -185,7 +188,7 @@ impl<T: Value> Argument for MatrixMut<'_, T> {
     type Traced = GlobalMatrix<T>;
 
     fn bind<'a>(&'a self, writable: bool, binder: &mut Binder<'a>) {
-        bind_matrix(self.as_matrix(), writable, binder);
+        binder.matrix(self.as_matrix(), writable);
     }
 
     fn trace(&self, writable: bool) -> GlobalMatrix<T> {

@@ -3,16 +3,16 @@
 //! Positive floats are ordered as their bits are, so each value is found a few bits at a time, from
 //! the top.
 
-use super::fit::minor_group_size;
-use super::outputs::{check_device, check_len};
 use super::panels::reduce;
 use super::plan::{Goal, Plan};
-use super::scale::Scale;
-use super::scaling::{Scaling, factor};
+use super::restore::restore;
 use super::sturm::Entries;
 use super::{BidiagonalMut, BidiagonalOptions};
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
+use crate::linalg::checks::{check_device, check_len};
+use crate::linalg::groups::minor_group_size;
+use crate::linalg::scaling::{Scale, Scaling, factor};
 use crate::{
     AsView, AsViewMut, Device, DeviceKind, Event, Matrix, MatrixMut, Queue, Requirement, Result,
     View, ViewMut, collective,
@@ -60,7 +60,7 @@ pub fn singular_values<T: BlasScalar>(
     let (mut values, needs) =
         (values.into_range(..len)?, requirement(device, &plan, a.as_matrix()));
     queue.rehearsed_routine((a.as_matrix().outline(), options), &needs, |queue, mut workspace| {
-        let scaling = Scaling::apply(queue, &mut a, Goal::Whole, &mut workspace)?;
+        let scaling = Scaling::apply(queue, &mut a, false, &mut workspace)?;
         // SAFETY: the reduction writes the four vectors, and `measure` the units, before any is read.
         let (reals, taus, mut units) =
             unsafe { (workspace.take(2 * len), workspace.take(2 * len), workspace.take(batch)) };
@@ -70,7 +70,7 @@ pub fn singular_values<T: BlasScalar>(
         let range = NdRange::groups(batch, minor_group_size(info));
         measure(queue, range, &scaling, &a.as_matrix(), &out.d, &out.e, &mut units)?;
         bisect(queue, [out.d.as_view(), out.e.as_view()], units.as_view(), &mut values)?;
-        scaling.undo(queue, &mut a, &mut out, None)
+        restore(queue, &scaling, &mut a, &mut out, None)
     })
 }
 

@@ -4,35 +4,6 @@ use super::outputs::{Outputs, record};
 use super::workspace::{Map, Places};
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
-use crate::{Event, Matrix, MatrixMut, Queue, Result};
-
-/// The work-items of a copy. Either way round, they read and write whole memory sectors.
-const PATCH: [usize; 3] = [16, 8, 1];
-
-/// One work-item for each element of each member.
-pub(super) fn elementwise<T: Value>(matrix: Matrix<'_, T>) -> NdRange {
-    let groups =
-        [matrix.rows().div_ceil(PATCH[0]), matrix.cols().div_ceil(PATCH[1]), matrix.batch()];
-    NdRange::groups(groups, PATCH)
-}
-
-#[kernel]
-fn copy_elements<T: Value>(from: &GlobalMatrix<T>, to: &mut GlobalMatrix<T>) {
-    let [row, col, member] = global_ids();
-    let mut to = to.member(member);
-    if row < to.rows() && col < to.cols() {
-        to[(row, col)] = from.member(member)[(row, col)];
-    }
-}
-
-/// Copies a batch into one of the same shape and any layout.
-pub(super) fn copy<T: Value>(
-    queue: &Queue,
-    from: Matrix<'_, T>,
-    mut to: MatrixMut<'_, T>,
-) -> Result<Event> {
-    copy_elements(queue, elementwise(from), &from, &mut to)
-}
 
 /// Fills the part of `to` below its diagonal from every other column of `from`.
 #[kernel]

@@ -9,13 +9,14 @@
 //!
 //! Its time is latency, so a work-group takes few rows and cuts their sums into slices.
 
-use super::reflector::{Norm, Reflector};
-use super::sums::{fold, team_sums};
 use super::sweep::Position;
 use super::workspace::{Map, Places};
 use crate::Device;
 use crate::kernel::footprint::{any_buffer, any_matrix, shared_bytes};
 use crate::kernel::*;
+use crate::linalg::householder::Reflector;
+use crate::linalg::scaling::ScaledNorm;
+use crate::linalg::sums::{fold, team_sums};
 
 /// How a work-group is laid over the rows and the terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -141,9 +142,9 @@ unsafe fn finish_rows<T: Field>(
     let tail = select::<T>(inside & (row != top), column, Val::zero());
     // A sub-group that has all the rows needs no help from the others.
     let norm = if tile.rows == sub_group::size() {
-        Norm::of(tail).across_sub_group()
+        ScaledNorm::of(tail).across_sub_group()
     } else {
-        Norm::of(select::<T>(leads, tail, Val::zero())).across_group()
+        ScaledNorm::of(select::<T>(leads, tail, Val::zero())).across_group()
     };
     let reports = places.column_reports(group_count());
     reports.store_norm(work, norm);

@@ -1,20 +1,19 @@
 //! The largest work-groups and tiles that a device wants and has room for.
 
 use std::any::TypeId;
-use std::iter::successors;
 
 use super::finish::{self, FinishTile};
 use super::product_sweep;
 use super::sweep::{self, SweepTile};
 use super::unblocked::Room;
 use crate::linalg::BlasScalar;
+use crate::linalg::groups::{halvings, is_compiling_cpu};
 use crate::{Aspect, Device, DeviceInfo, DeviceKind, Family};
 
 /// The fewest rows of a finishing work-group, so that its loads fill a memory transaction.
 pub(super) const FINISH_ROWS: usize = 32;
 /// The most columns of a sweep's tile.
 const TILE_COLS: usize = 8;
-const MINOR_GROUP_SIZE: usize = 128;
 /// The shared memory that a driver may add to a kernel's own.
 const DRIVER_BYTES: usize = 64;
 
@@ -62,18 +61,6 @@ fn row(info: &DeviceInfo) -> Row {
     }
 }
 
-/// Whether the device is a CPU whose driver compiles kernels.
-pub(super) fn is_compiling_cpu(info: &DeviceInfo) -> bool {
-    info.kind == DeviceKind::Cpu && !info.has(Aspect::TileProduct)
-}
-
-/// The work-group of the scaling and the bisection. A single sub-group spares a CPU's compiler most
-/// barriers.
-pub(super) fn minor_group_size(info: &DeviceInfo) -> usize {
-    let wanted = if is_compiling_cpu(info) { info.sub_group_size() } else { MINOR_GROUP_SIZE };
-    wanted.min(info.max_work_group_size)
-}
-
 /// The sizes for one device and one element type.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Fit {
@@ -87,15 +74,6 @@ pub(super) struct Fit {
     pub has_products: bool,
     /// The work-groups of `unblocked`, from the smallest.
     pub rooms: [Option<Room>; 3],
-}
-
-pub(super) fn power_of_two_below(value: usize) -> usize {
-    1 << value.max(1).ilog2()
-}
-
-/// `most`, half of that, and so on down to 1.
-fn halvings(most: usize) -> impl Iterator<Item = usize> {
-    successors(Some(most), |&size| (size > 1).then_some(size / 2))
 }
 
 impl Fit {

@@ -33,7 +33,7 @@ impl BidiagonalOptions {
         Self { resident_rows: Some(rows), ..self }
     }
 
-    pub(super) fn block_size_or(&self, default: usize) -> Result<usize> {
+    pub(in crate::linalg) fn block_size_or(&self, default: usize) -> Result<usize> {
         match self.block_size {
             Some(0) => Err(Error::InvalidSize("the block size is 0; it must be at least 1".into())),
             chosen => Ok(chosen.unwrap_or(default)),

@@ -5,7 +5,8 @@ use std::fmt;
 use crate::kernel::footprint::any_buffer;
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
-use crate::{Buffer, Device, Error, IntoViewMut, Queue, Result, ViewMut};
+use crate::linalg::checks::{check_device, check_len};
+use crate::{Buffer, Device, IntoViewMut, Queue, Result, ViewMut};
 
 /// Buffers for the vectors that [`gebrd`](super::gebrd) writes. In a batch, the members' vectors
 /// follow each other with no gaps.
@@ -104,23 +105,6 @@ impl<T: BlasScalar> fmt::Debug for BidiagonalMut<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { d, e, tauq, taup } = self;
         f.debug_tuple("BidiagonalMut").field(d).field(e).field(tauq).field(taup).finish()
-    }
-}
-
-/// Refuses an argument of another device, which a launch would do only after others had run.
-pub(super) fn check_device(device: &Device, owner: &Device, what: &'static str) -> Result<()> {
-    match owner == device {
-        true => Ok(()),
-        false => {
-            Err(Error::WrongDevice { what, owner: owner.to_string(), device: device.to_string() })
-        }
-    }
-}
-
-pub(super) fn check_len(name: &str, len: usize, each: usize, batch: usize) -> Result<()> {
-    match each.saturating_mul(batch) {
-        need if need <= len => Ok(()),
-        need => Err(Error::InvalidSize(format!("{name} has {len} elements, and needs {need}"))),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::export::{Pivots, copy, elementwise, export_scalars, export_vectors};
+use super::export::{Pivots, export_scalars, export_vectors};
 use super::finish::finish;
 use super::outputs::Outputs;
 use super::plan::{Goal, Plan};
@@ -11,6 +11,7 @@ use super::stepwise::reduce_stepwise;
 use super::sweep::{Position, sweep};
 use super::unblocked::unblocked;
 use crate::kernel::NdRange;
+use crate::linalg::elementwise::{copy, each_entry};
 use crate::linalg::{BlasScalar, gemm::gemm_in};
 use crate::{Layout, Matrix, MatrixMut, Queue, Result, ViewMut, Workspace};
 
@@ -81,7 +82,7 @@ fn reduce_panels<T: BlasScalar>(
 
     if let Some(copied) = copied.filter(|_| plan.blocked < plan.halves) {
         let [row, col] = plan.pivot(plan.blocked);
-        copy(queue, copied.block(row.., col..)?.into(), view.block(row.., col..)?)?;
+        copy(queue, copied.block(row.., col..)?, view.block(row.., col..)?)?;
     }
     Ok(())
 }
@@ -192,7 +193,7 @@ impl<T: BlasScalar> Panel<'_, T> {
                         from.block(row.., first - halves.start..)?,
                         to.block(row.., col..col + count)?,
                     );
-                    export_vectors(self.queue, elementwise(to.as_matrix()), &from, &mut to)?;
+                    export_vectors(self.queue, each_entry(to.as_matrix()), &from, &mut to)?;
                 }
                 Result::<()>::Ok(())
             };

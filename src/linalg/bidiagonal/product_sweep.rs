@@ -3,13 +3,14 @@
 //! A work-group takes its columns a block at a time. Each product with the block is one operation,
 //! and the second finds the block in the cache. In between, each work-item looks after one column.
 
-use super::reflector::{Norm, Reflector};
 use super::sweep::Position;
 use super::workspace::{Map, Places};
 use crate::Device;
 use crate::kernel::footprint::{any_buffer, any_matrix, shared_bytes};
 use crate::kernel::tile::{self, Factor};
 use crate::kernel::*;
+use crate::linalg::householder::Reflector;
+use crate::linalg::scaling::ScaledNorm;
 
 /// The most rows of `z` that one product makes.
 const Z_ROWS: usize = 4096;
@@ -98,7 +99,7 @@ unsafe fn sweep_blocks<T: Field>(
     let share = (a.cols() - first).div_ceil(group_count());
     let (start, end) = (first + group * share, a.cols().min(first + (group + 1) * share));
     let mut sums = Shared::<T>::new(Z_ROWS.max(local_size()));
-    let mut norm = Norm::<T::Real>::zero();
+    let mut norm = ScaledNorm::<T::Real>::zero();
     let mut q = Val::<T>::zero();
     for block in (start..end).step_by(local_size()) {
         let (col, cols) = (block + id, (end - block).min(local_size()));
@@ -125,7 +126,7 @@ unsafe fn sweep_blocks<T: Field>(
         // The row's room holds the weights until they have been used.
         let tail = select::<T>(has_col & (col != first), r, Val::zero());
         let before = norm.scale;
-        norm = norm.join(Norm::of(tail).across_group());
+        norm = norm.join(ScaledNorm::of(tail).across_group());
         let (ratio, weights) = (before.over::<T::Real>(norm.scale), places.row(block));
         work.store_if(places.row(col), norm.scale.divide(tail), has_col);
 

@@ -1,18 +1,20 @@
 //! LABRD and GEBRD.
 
-use super::outputs::{Outputs, check_device};
+use super::outputs::Outputs;
 use super::panels::reduce;
 use super::plan::{Goal, Plan};
-use super::scaling::Scaling;
+use super::restore::restore;
 use super::{BidiagonalMut, BidiagonalOptions};
 use crate::linalg::BlasScalar;
+use crate::linalg::checks::check_device;
+use crate::linalg::scaling::Scaling;
 use crate::{Device, Error, Event, Matrix, MatrixMut, Queue, Requirement, Result};
 
 /// Reduces a matrix, or each of a batch, to real bidiagonal form: `A = Q B P^H`, as LAPACK's GEBRD.
 ///
 /// B is upper bidiagonal if `m >= n`, and lower otherwise. It is left in `out` and on the
 /// bidiagonal of `a`. Below it are the vectors of Q's reflectors and above it those of P's, which
-/// [`Unitary`](super::Unitary) reads.
+/// [`Unitary`](crate::linalg::Unitary) reads.
 ///
 /// ```
 /// use compat::linalg::{Bidiagonal, BidiagonalOptions, gebrd};
@@ -98,14 +100,14 @@ fn run<T: BlasScalar>(
     let call = (a.as_matrix().outline(), outlines, options);
     let needs = requirement(queue.device(), &plan, a.as_matrix());
     queue.rehearsed_routine(call, &needs, |queue, mut workspace| {
-        // A single launch does its own scaling.
+        // A single launch does its own scaling. A whole pass would slow one panel down noticeably.
         let scaling = (!plan.is_one_launch())
-            .then(|| Scaling::apply(queue, &mut a, plan.goal, &mut workspace))
+            .then(|| Scaling::apply(queue, &mut a, plan.goal != Goal::Whole, &mut workspace))
             .transpose()?;
         let written = factors.as_mut().map(|[x, y]| [x.reborrow(), y.reborrow()]);
         reduce(queue, &plan, a.reborrow(), &mut out, written, workspace)?;
         let written = factors.as_mut().map(|[x, y]| (x.reborrow(), y.reborrow()));
-        scaling.map_or(Ok(()), |scaling| scaling.undo(queue, &mut a, &mut out, written))
+        scaling.map_or(Ok(()), |scaling| restore(queue, &scaling, &mut a, &mut out, written))
     })
 }
 

@@ -5,9 +5,10 @@
 
 use super::outputs::{Outputs, record};
 use super::plan::Plan;
-use super::reflector::{Norm, Reflector, real};
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
+use crate::linalg::householder::{Reflector, real};
+use crate::linalg::scaling::ScaledNorm;
 use crate::{MatrixMut, Queue, Result, Workspace};
 
 /// The columns of one work-item. Their sums overlap, and on the transpose they share cache lines.
@@ -58,11 +59,11 @@ unsafe fn make_reflector<T: BlasScalar>(
 ) {
     let member = global_id();
     let mut a = a.member(member);
-    let mut norm = Norm::<T::Real>::zero();
+    let mut norm = ScaledNorm::<T::Real>::zero();
     for first in (1..a.rows()).step_by(SUM_RUN) {
-        let mut run = Norm::<T::Real>::zero();
+        let mut run = ScaledNorm::<T::Real>::zero();
         for row in first..a.rows().min(first + SUM_RUN) {
-            run = run.join(Norm::of(a[(row, 0usize)]));
+            run = run.join(ScaledNorm::of(a[(row, 0usize)]));
         }
         norm = norm.join(run);
     }

@@ -4,8 +4,8 @@
 //! diagonal and `d[0], e[0], d[1], ...` beside it. That matrix less `x` has a negative pivot for each
 //! eigenvalue below `x`, and no square is ever formed.
 
-use super::scale::{Scale, bias};
 use crate::kernel::*;
+use crate::linalg::scaling::{Scale, bias};
 
 /// One member's `count` entries of `d`, and one fewer of `e`.
 pub(super) struct Entries<'a, R: Float> {

@@ -10,13 +10,13 @@
 //! product with the matrix needs. They are of the order of `|A|^2`, so a work-group keeps its share
 //! divided by the largest power of two that it has seen in `r`.
 
-use super::reflector::{Norm, Reflector};
-use super::scale::Scale;
-use super::sums::team_sums;
 use super::workspace::{Map, Places};
 use crate::Device;
 use crate::kernel::footprint::{any_buffer, any_matrix, shared_bytes};
 use crate::kernel::*;
+use crate::linalg::householder::Reflector;
+use crate::linalg::scaling::{Scale, ScaledNorm};
+use crate::linalg::sums::team_sums;
 
 /// The part of the matrix that a work-item has in registers at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -205,7 +205,7 @@ unsafe fn sweep_columns<T: Field>(
 
     // SAFETY: each round writes all of it before it reads any.
     let mut results = unsafe { Shared::<T>::uninit(2 * tile.cols) };
-    let mut norm = Norm::<T::Real>::zero();
+    let mut norm = ScaledNorm::<T::Real>::zero();
     let mut z = vec![Val::<T>::zero(); tile.rows];
     let mut q = Val::<T>::zero();
     for round in 0..rounds {
@@ -239,7 +239,7 @@ unsafe fn sweep_columns<T: Field>(
         let scale = r.iter().map(|&r| Scale::of(r)).fold(norm.scale, Scale::max);
         let ratio = norm.scale.over::<T::Real>(scale);
         let weights: Vec<_> = r.iter().map(|&r| scale.divide(r)).collect();
-        norm = Norm {
+        norm = ScaledNorm {
             scale,
             squares: weights.iter().fold(norm.squares * ratio * ratio, |sum, w| sum + w.norm_sqr()),
         };

@@ -2,9 +2,10 @@
 
 use super::BidiagonalOptions;
 use super::finish::FinishTile;
-use super::fit::{FINISH_ROWS, Fit, is_compiling_cpu, power_of_two_below};
+use super::fit::{FINISH_ROWS, Fit};
 use super::sweep::SweepTile;
 use super::unblocked::Room;
+use crate::linalg::groups::{is_compiling_cpu, power_of_two_below};
 use crate::{DeviceInfo, DeviceKind, Element, Matrix, Result};
 
 /// The compute units assumed of a device that does not tell.

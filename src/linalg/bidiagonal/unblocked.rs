@@ -3,13 +3,12 @@
 //! A row's half-step is a column's on the transpose, so one loop body serves both.
 
 use super::outputs::{Outputs, any_outputs, record};
-use super::reflector::{Norm, Reflector, real};
-use super::scale::Scale;
-use super::scaling::element;
 use crate::Device;
 use crate::kernel::footprint::{any_matrix, shared_bytes};
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
+use crate::linalg::householder::{Reflector, real};
+use crate::linalg::scaling::{Scale, ScaledNorm, element};
 
 /// The size of the work-group and of its matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,9 +102,9 @@ unsafe fn reduce_in_room<T: BlasScalar>(
         let (head, pivot) = ((half + 1) / 2, half / 2 * line_step);
 
         let alpha = matrix[pivot + head * step];
-        let mut norm = Norm::<T::Real>::zero();
+        let mut norm = ScaledNorm::<T::Real>::zero();
         for i in (head + 1 + id..len).step_by(local_size()) {
-            norm = norm.join(Norm::of(matrix[pivot + i * step]));
+            norm = norm.join(ScaledNorm::of(matrix[pivot + i * step]));
         }
         let reflector = Reflector::<T>::new(alpha, norm.across_group());
         for i in (head + 1 + id..len).step_by(local_size()) {

@@ -1,8 +1,8 @@
 //! The panel's terms, and what the two kernels of a step hand to each other.
 
-use super::reflector::{Norm, Reflector, real};
-use super::scale::Scale;
 use crate::kernel::*;
+use crate::linalg::householder::{Reflector, real};
+use crate::linalg::scaling::{Scale, ScaledNorm};
 
 /// The most bytes of one sum's shares that a work-item loads before it waits for any.
 const IN_FLIGHT_BYTES: usize = 136;
@@ -157,7 +157,7 @@ impl Reports {
 
     /// Reports this work-group's norm.
     #[device]
-    pub fn store_norm<T: Field>(self, work: &mut Global<T>, norm: Norm<T::Real>) {
+    pub fn store_norm<T: Field>(self, work: &mut Global<T>, norm: ScaledNorm<T::Real>) {
         if local_id() == 0 {
             work[self.at(group_id())] = real::<T>(norm.scale.value());
             work[self.at(group_id()) + 1] = real::<T>(norm.squares);
@@ -166,11 +166,11 @@ impl Reports {
 
     /// The norm of the line's whole tail.
     #[device]
-    pub fn norm<T: Field>(self, work: &Global<T>) -> Norm<T::Real> {
+    pub fn norm<T: Field>(self, work: &Global<T>) -> ScaledNorm<T::Real> {
         let report = |group: Val<usize>| {
             let [scale, squares] = [0, 1]
                 .map(|i: usize| work.load_or_zero(self.at(group) + i, group < self.count).real());
-            Norm { scale: Scale::of(scale), squares }
+            ScaledNorm { scale: Scale::of(scale), squares }
         };
         let mut norm = report(local_id());
         for first in (local_size()..self.count).step_by(local_size()) {

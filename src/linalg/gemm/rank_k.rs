@@ -23,28 +23,30 @@ use crate::{Event, Result, Triangle};
 /// assert_eq!(c.to_vec()?, [5.0, -1.0, 11.0, 25.0]);
 /// # Ok::<(), compat::Error>(())
 /// ```
-pub fn syrk<T: MatmulScalar, O: MatmulOutput<T>>(
+pub fn syrk<'a, 'c, T: MatmulScalar, O: MatmulOutput<T>>(
     queue: &Queue,
     triangle: Triangle,
     alpha: T::Accumulator,
-    a: Matrix<'_, T>,
+    a: impl Into<Matrix<'a, T>>,
     beta: T::Accumulator,
-    c: MatrixMut<'_, O>,
+    c: impl Into<MatrixMut<'c, O>>,
 ) -> Result<Event> {
+    let (a, c) = (a.into(), c.into());
     gemm_with(queue, alpha, a, a.t(), beta, None, c, &GemmOptions::default().triangle(triangle))
 }
 
 /// `C = alpha * A * A^H + beta * C` in one triangle of C, as [`syrk`] but with the adjoint.
 ///
 /// Pass `a.adjoint()` for `A^H * A`. The imaginary parts of the diagonal are ignored, and set to zero.
-pub fn herk<T: BlasScalar>(
+pub fn herk<'a, 'c, T: BlasScalar>(
     queue: &Queue,
     triangle: Triangle,
     alpha: T::Real,
-    a: Matrix<'_, T>,
+    a: impl Into<Matrix<'a, T>>,
     beta: T::Real,
-    c: MatrixMut<'_, T>,
+    c: impl Into<MatrixMut<'c, T>>,
 ) -> Result<Event> {
+    let (a, c) = (a.into(), c.into());
     let (alpha, [a, adjoint]) = terms(alpha, [a, a.adjoint()])?;
     let options = GemmOptions::default().triangle(triangle);
     let routed = Routed::new(queue.device(), a, adjoint, c.as_matrix(), &options)?;

@@ -23,7 +23,7 @@ pub trait BlasScalar:
 {
 }
 
-mod sealed {
+pub(super) mod sealed {
     pub trait Sealed: Sized + std::ops::Neg<Output = Self> {
         const ONE: Self;
     }

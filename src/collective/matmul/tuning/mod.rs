@@ -123,6 +123,20 @@ impl<'a> Tables<'a> {
         built_in.iter().chain(kept.flat_map(|kept| &kept.rows))
     }
 
+    /// Those of a GPU's rows whose tiles are at least four times larger or smaller than the ones before.
+    pub fn few_rows(&self, engine: Engine) -> Vec<&Row> {
+        let size = |row: &Row| (row.tile[0] * row.tile[1]).ilog2();
+        let mut few: Vec<&Row> = Vec::new();
+        for row in self.rows(engine) {
+            if self.info.kind == DeviceKind::Cpu
+                || few.iter().all(|kept| size(kept).abs_diff(size(row)) >= 2)
+            {
+                few.push(row);
+            }
+        }
+        few
+    }
+
     /// The rows for when none of those fits.
     pub fn fallback(&self, engine: Engine) -> &'static [Row] {
         default::rows(engine, self.arithmetic, self.info)

@@ -7,13 +7,13 @@ use crate::kernel::*;
 ///
 /// Dividing by it is exact, and comparing two of them is integer work.
 #[derive(Clone, Copy, State)]
-pub(super) struct Scale {
+pub(in crate::linalg) struct Scale {
     /// The exponent field of its bits.
     pub exponent: Val<i32>,
 }
 
 /// The exponent field of 1.
-pub(super) fn bias<R: Float>() -> i32 {
+pub(in crate::linalg) fn bias<R: Float>() -> i32 {
     1 - R::MIN_POSITIVE.log2() as i32
 }
 
@@ -69,6 +69,27 @@ impl Scale {
             1 => self,
             _ => Self { exponent: collective::reduce(self.exponent, |a, b| a.max(b)) },
         }
+    }
+
+    /// [`Self::across_group`] with at most one barrier where there are sub-groups. Another must come before the
+    /// same call is reached again.
+    #[device]
+    pub fn across_sub_groups(self) -> Self {
+        let (lanes, count) = (sub_group::size(), local_size() / sub_group::size());
+        if lanes == 1 {
+            return self.across_group();
+        }
+        let exchange =
+            |own: Val<i32>, bit: u32| own.max(sub_group::shuffle_xor(own, 1usize << bit));
+        let exponent = (0..lanes.ilog2()).fold(self.exponent, exchange);
+        if count == 1 {
+            return Self { exponent };
+        }
+        // SAFETY: each sub-group writes its entry before the barrier.
+        let mut exponents = unsafe { Shared::<i32>::uninit(count) };
+        exponents.store_if(sub_group::id(), exponent, sub_group::lane() == 0);
+        barrier();
+        Self { exponent: (0..count).map(|at| exponents[at]).fold(exponent, |a, b| a.max(b)) }
     }
 
     pub fn is_one<R: Float>(self) -> Val<bool> {

@@ -1,24 +1,19 @@
-//! Multiplies a matrix at either end of the exponent range by a power of two before its reduction,
-//! and divides the results by it. For any other matrix those two launches end at once.
+//! Multiplies a matrix at either end of the exponent range by a power of two, before a routine works on it.
+//! For any other matrix that launch ends at once.
 
-use super::fit::minor_group_size;
-use super::outputs::{Outputs, scale_entries};
-use super::plan::Goal;
-use super::scale::Scale;
+use super::Scale;
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
+use crate::linalg::groups::minor_group_size;
 use crate::{DeviceInfo, Matrix, MatrixMut, Queue, Requirement, Result, View, Workspace};
 
 const GROUPS_PER_UNIT: usize = 8;
 /// The fewest elements that make a work-item worth having.
 const MIN_TURNS: usize = 16;
 
-/// LABRD's X and Y.
-pub(super) type Factors<'a, T> = (MatrixMut<'a, T>, MatrixMut<'a, T>);
-
 /// What each member of a batch has been multiplied by.
 #[derive(Argument)]
-pub(super) struct Scaling<'a, R: Float> {
+pub(in crate::linalg) struct Scaling<'a, R: Float> {
     /// The scale of the largest entry that each work-group has met.
     largest: View<'a, R>,
     groups: usize,
@@ -37,40 +32,33 @@ impl<'a, R: Float> Scaling<'a, R> {
         Requirement::of::<R>(groups_for(info, a).saturating_mul(a.batch()))
     }
 
+    /// With `trusts_corner`, a first element that needs no scaling stands for them all.
     pub fn apply<T: BlasScalar<Real = R>>(
         queue: &Queue,
         a: &mut MatrixMut<'_, T>,
-        goal: Goal,
+        trusts_corner: bool,
         workspace: &mut Workspace<'a>,
     ) -> Result<Self> {
         let info = queue.device().info();
         let groups = groups_for(info, a.as_matrix());
-        let range = NdRange::groups([groups, a.batch()], [minor_group_size(info), 1]);
+        let range = Self::range_for(info, a.as_matrix());
         // SAFETY: the first launch writes every element.
         let mut largest = unsafe { workspace.take(groups * a.batch()) };
-        // A whole pass would slow one panel down noticeably.
-        find_largest(queue, range, &a.as_matrix(), goal != Goal::Whole, &mut largest)?;
+        find_largest(queue, range, &a.as_matrix(), trusts_corner, &mut largest)?;
         let scaling = Self { largest: largest.into_view(), groups };
         scale_matrix(queue, range, &scaling, a)?;
         Ok(scaling)
     }
 
-    pub fn undo<T: BlasScalar<Real = R>>(
-        &self,
-        queue: &Queue,
-        a: &mut MatrixMut<'_, T>,
-        out: &mut Outputs<'_, T>,
-        mut factors: Option<Factors<'_, T>>,
-    ) -> Result<()> {
-        let range =
-            NdRange::groups([self.groups, a.batch()], [minor_group_size(queue.device().info()), 1]);
-        restore_scale(queue, range, self, a, out, &mut factors).map(drop)
+    /// The range of a kernel that calls [`multiply`] for each member of `a`, which is not empty.
+    pub fn range_for<T: Value>(info: &DeviceInfo, a: Matrix<'_, T>) -> NdRange {
+        NdRange::groups([groups_for(info, a), a.batch()], [minor_group_size(info), 1])
     }
 }
 
 /// What one member, `a`, has been multiplied by. It is a barrier.
 #[device]
-pub(super) fn factor<T: Field>(
+pub(in crate::linalg) fn factor<T: Field>(
     scaling: &Traced<Scaling<'_, T::Real>>,
     a: &GlobalMatrix<T>,
     member: Val<usize>,
@@ -84,7 +72,7 @@ pub(super) fn factor<T: Field>(
 
 /// The row and the column of an element, counted in the order of memory.
 #[device]
-pub(super) fn element<T: Value>(
+pub(in crate::linalg) fn element<T: Value>(
     index: Val<usize>,
     a: &GlobalMatrix<T>,
 ) -> (Val<usize>, Val<usize>) {
@@ -94,7 +82,6 @@ pub(super) fn element<T: Value>(
     (select(by_columns, within, line), select(by_columns, line, within))
 }
 
-/// With `trusts_corner`, a first element that needs no scaling stands for them all.
 #[kernel]
 fn find_largest<T: Field>(
     a: &GlobalMatrix<T>,
@@ -113,9 +100,9 @@ fn find_largest<T: Field>(
     largest.store_if(member * group_count() + group, scale, local_id() == 0);
 }
 
-/// Multiplies the elements that are `chosen`.
+/// Has a launch multiply the elements that are `chosen`.
 #[device]
-fn multiply<T: Field>(
+pub(in crate::linalg) fn multiply<T: Field>(
     a: &mut GlobalMatrix<T>,
     by: Val<T::Real>,
     chosen: impl Fn(Val<usize>, Val<usize>) -> Val<bool>,
@@ -136,36 +123,5 @@ fn scale_matrix<T: Field>(scaling: &Traced<Scaling<'_, T::Real>>, a: &mut Global
     let factor = factor(scaling, &a, member);
     if !factor.is_one::<T::Real>() {
         multiply(&mut a, factor.value::<T::Real>(), |_, _| true.into());
-    }
-}
-
-/// Divides all that grows with the matrix: B, and LABRD's X, Y and the part that it leaves.
-#[kernel]
-fn restore_scale<T: BlasScalar>(
-    scaling: &Traced<Scaling<'_, T::Real>>,
-    a: &mut GlobalMatrix<T>,
-    out: &mut Traced<Outputs<'_, T>>,
-    factors: &mut Traced<Option<Factors<'_, T>>>,
-) {
-    let [_, member] = group_ids();
-    let mut a = a.member(member);
-    let factor = factor(scaling, &a, member);
-    let (by, is_upper, diagonal) =
-        (factor.recip::<T::Real>(), a.rows() >= a.cols(), a.rows().min(a.cols()));
-    if !factor.is_one::<T::Real>() {
-        if let Some((x, y)) = factors.as_mut() {
-            let steps = x.cols();
-            // The last reflector is the only one whose place does not get a 1.
-            let is_last = |row: Val<usize>, col: Val<usize>| (row == col) & (row + 1 == diagonal);
-            multiply(&mut a, by, |row, col| (row.min(col) >= steps) | is_last(row, col));
-            multiply(x, by, |row, col| row > col);
-            multiply(y, by, |row, col| row > col);
-            scale_entries(out, member, steps, by);
-        } else {
-            multiply(&mut a, by, |row, col| {
-                (row == col) | select::<bool>(is_upper, row + 1 == col, row == col + 1)
-            });
-            scale_entries(out, member, diagonal, by);
-        }
     }
 }

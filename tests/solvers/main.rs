@@ -1,0 +1,40 @@
+//! Owned matrices, the factorisations and the solvers, on every device.
+
+mod cholesky;
+#[path = "../common/mod.rs"]
+mod common;
+mod drivers;
+mod lu;
+mod matrices;
+mod qr;
+mod residuals;
+mod resources;
+mod triangular;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = common::Suite::new();
+    matrices::register(&mut suite);
+    triangular::register(&mut suite);
+    cholesky::register(&mut suite);
+    lu::register(&mut suite);
+    qr::register(&mut suite);
+    drivers::register(&mut suite);
+    resources::register(&mut suite);
+    suite.run()
+}
+
+/// Registers a generic case for each of the four types. A CPU's driver compiles slowly, so it gets two.
+macro_rules! each_type {
+    ($suite:expr, $name:literal, $case:ident $(, $method:ident)*) => {{
+        use compat::{Backend, Complex, Device, DeviceKind};
+        let is_quick = |device: &Device| {
+            device.info().kind != DeviceKind::Cpu || device.info().backend == Backend::Host
+        };
+        let reason = "compiles slowly";
+        $suite.case(concat!($name, "::f32"), $case::<f32>)$(.$method())*;
+        $suite.case(concat!($name, "::f64"), $case::<f64>).needs_type::<f64>().only_if(is_quick, reason);
+        $suite.case(concat!($name, "::c32"), $case::<Complex<f32>>).only_if(is_quick, reason);
+        $suite.case(concat!($name, "::c64"), $case::<Complex<f64>>).needs_type::<f64>()$(.$method())*;
+    }};
+}
+use each_type;
