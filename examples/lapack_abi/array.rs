@@ -1,9 +1,10 @@
 //! The caller's arrays, and their packed copies on the device.
 
+use std::ops::Range;
 use std::slice;
 
 use compat::testing::Sample;
-use compat::{Buffer, Layout, Matrix, MatrixMut, Queue};
+use compat::{Buffer, Layout, Matrix, MatrixMut, Queue, Triangle};
 
 use crate::offload::Result;
 
@@ -14,6 +15,8 @@ pub struct Array<T> {
     pub rows: usize,
     pub cols: usize,
     ld: usize,
+    /// The only part that is ours to read and write.
+    triangle: Option<Triangle>,
 }
 
 impl<T: Sample> Array<T> {
@@ -22,44 +25,62 @@ impl<T: Sample> Array<T> {
     /// No size is negative. While the array is in use, its elements are valid to read, and to
     /// write if it is stored to.
     pub unsafe fn new(start: *const T, rows: i32, cols: i32, ld: i32) -> Self {
-        Self { start: start.cast_mut(), rows: rows as usize, cols: cols as usize, ld: ld as usize }
+        let [rows, cols, ld] = [rows, cols, ld].map(|size| size as usize);
+        Self { start: start.cast_mut(), rows, cols, ld, triangle: None }
     }
 
-    /// Where each column starts. The padding between them is not ours to read or write.
-    fn columns(self) -> impl Iterator<Item = *mut T> {
-        (0..self.cols)
-            .filter(move |_| self.rows > 0)
-            .map(move |j| self.start.wrapping_add(j * self.ld))
+    /// One triangle of a square array.
+    pub fn triangle(self, triangle: Triangle) -> Self {
+        Self { triangle: Some(triangle), ..self }
+    }
+
+    pub fn len(self) -> usize {
+        self.rows * self.cols
+    }
+
+    /// Where our part of each column starts, and where it lies in a packed copy.
+    fn columns(self) -> impl Iterator<Item = (*mut T, Range<usize>)> {
+        (0..self.cols).filter(move |_| self.rows > 0).map(move |col| {
+            let [first, end] = match self.triangle {
+                None => [0, self.rows],
+                Some(Triangle::Lower) => [col, self.rows],
+                Some(Triangle::Upper) => [0, col + 1],
+            };
+            (
+                self.start.wrapping_add(col * self.ld + first),
+                col * self.rows + first..col * self.rows + end,
+            )
+        })
     }
 
     /// A packed copy on the device, or zeros if the routine is not to read this array.
     pub fn upload(self, queue: &Queue, read: bool) -> Result<Buffer<T>> {
         if !read {
-            return Ok(queue.zeros(self.rows * self.cols)?);
+            return Ok(queue.zeros(self.len())?);
         }
         let mut packed = Vec::new();
-        packed.try_reserve_exact(self.rows * self.cols)?;
-        for column in self.columns() {
+        packed.try_reserve_exact(self.len())?;
+        for (column, place) in self.columns() {
+            packed.resize(place.start, T::from_f64(0.0));
             // SAFETY: the column is readable, by the contract of `new`.
-            packed.extend_from_slice(unsafe { slice::from_raw_parts(column, self.rows) });
+            packed.extend_from_slice(unsafe { slice::from_raw_parts(column, place.len()) });
         }
         Ok(queue.upload(&packed)?)
     }
 
     pub fn store(self, packed: &[T]) {
-        for (column, values) in self.columns().zip(packed.chunks_exact(self.rows.max(1))) {
-            // SAFETY: the column is writable, by the contract of `new`, and `values` is as long.
-            unsafe { column.copy_from_nonoverlapping(values.as_ptr(), self.rows) };
+        for (column, place) in self.columns() {
+            // SAFETY: the column is writable, by the contract of `new`, and is as long as its place.
+            unsafe { column.copy_from_nonoverlapping(packed[place.clone()].as_ptr(), place.len()) };
         }
     }
 
     /// Marks a result that could not be computed.
     pub fn fill_with_nan(self) {
-        for element in
-            self.columns().flat_map(|column| (0..self.rows).map(move |i| column.wrapping_add(i)))
-        {
-            // SAFETY: the element is writable, by the contract of `new`.
-            unsafe { element.write(T::from_f64(f64::NAN)) };
+        for (column, place) in self.columns() {
+            // SAFETY: the column is writable, by the contract of `new`.
+            (0..place.len())
+                .for_each(|row| unsafe { column.add(row).write(T::from_f64(f64::NAN)) });
         }
     }
 
@@ -76,4 +97,19 @@ impl<T: Sample> Array<T> {
             _ => plain,
         })
     }
+}
+
+/// The triangle that BLAS's letter names.
+pub fn triangle_of(uplo: u8) -> Option<Triangle> {
+    match uplo.to_ascii_uppercase() {
+        b'L' => Some(Triangle::Lower),
+        b'U' => Some(Triangle::Upper),
+        _ => None,
+    }
+}
+
+/// Answers a query for a workspace of `least` elements. A size that single precision cannot hold rounds up.
+pub fn workspace_size<T: Sample>(least: i32) -> T {
+    let size = least as f32;
+    T::from_f64(if (size as i64) < least.into() { size.next_up() } else { size }.into())
 }

@@ -5,7 +5,7 @@
 use compat::linalg::{self, Bidiagonal, BidiagonalOptions, BlasScalar};
 use compat::testing::Sample;
 
-use crate::array::Array;
+use crate::array::{Array, workspace_size};
 use crate::offload::{HandOver, Result, Symbol};
 
 /// A reduction pays from this many steps, each of which reads a matrix of this many elements.
@@ -133,13 +133,10 @@ pub unsafe fn gebrd<T: BlasScalar<Real: Sample> + Sample>(
     let is_query = lwork == -1;
     let least = if m.min(n) <= 0 { 1 } else { m.max(n) };
     let checks = [(1, m < 0), (2, n < 0), (4, lda < m.max(1)), (10, lwork < least && !is_query)];
-    *info = -symbol.refuse(&checks).unwrap_or(0);
-    if *info != 0 {
+    if !symbol.accept(&checks, info) {
         return None;
     }
-    // A size that single precision cannot hold must round up.
-    let size = least as f32;
-    *work = T::from_f64(if (size as i64) < least.into() { size.next_up() } else { size }.into());
+    *work = workspace_size(least);
     if is_query || m.min(n) == 0 {
         return is_query.then(|| symbol.next_for_small_calls()).flatten();
     }

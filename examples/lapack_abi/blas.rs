@@ -2,14 +2,12 @@
 
 #![allow(clippy::too_many_arguments, reason = "the arguments are BLAS's")]
 
-use compat::linalg::{self, BlasScalar};
+use compat::linalg::{self, BlasScalar, Diagonal, Side};
 use compat::testing::Sample;
+use compat::{Event, Matrix, MatrixMut, Queue, Triangle};
 
-use crate::array::Array;
-use crate::offload::{HandOver, Symbol};
-
-/// A product pays from this many multiply-adds for each element that is copied.
-const MIN_REUSE: f64 = 64.0;
+use crate::array::{Array, triangle_of};
+use crate::offload::{HandOver, Symbol, pays};
 
 /// # Safety
 ///
@@ -54,8 +52,8 @@ pub unsafe fn gemm<T: BlasScalar + Sample>(
             Array::new(c, m, n, ldc),
         ]
     };
-    let ([m, n, k], has_terms) = ([m, n, k].map(f64::from), alpha != T::default());
-    let pays = has_terms && m * n * k >= MIN_REUSE * (m * k + k * n + 2.0 * m * n);
+    let has_terms = alpha != T::default();
+    let pays = has_terms && pays([c.rows, c.cols, k as usize], a.len() + b.len() + 2 * c.len());
     let multiply = |queue: &_| {
         let (mut a_data, mut b_data) = (a.upload(queue, has_terms)?, b.upload(queue, has_terms)?);
         let mut c_data = c.upload(queue, beta != T::default())?;
@@ -65,4 +63,166 @@ pub unsafe fn gemm<T: BlasScalar + Sample>(
         Ok(())
     };
     symbol.offload(pays, multiply, || c.fill_with_nan())
+}
+
+/// # Safety
+///
+/// The arrays have the sizes that BLAS asks for.
+pub unsafe fn syrk<T: BlasScalar + Sample>(
+    symbol: &Symbol,
+    &uplo: &u8,
+    &trans: &u8,
+    &n: &i32,
+    &k: &i32,
+    &alpha: &T,
+    a: *const T,
+    &lda: &i32,
+    &beta: &T,
+    c: *mut T,
+    &ldc: &i32,
+) -> HandOver {
+    let letters: &[u8] = if <T as Sample>::IS_COMPLEX { b"NT" } else { b"NTC" };
+    let call = RankK { uplo, trans, letters, sizes: [n, k], a: (a, lda), c: (c, ldc) };
+    // SAFETY: the caller's promise.
+    unsafe {
+        call.run(symbol, [alpha, beta], |queue, triangle, a, c| {
+            linalg::syrk(queue, triangle, alpha, a, beta, c)
+        })
+    }
+}
+
+/// # Safety
+///
+/// The arrays have the sizes that BLAS asks for.
+pub unsafe fn herk<T: BlasScalar<Real: Sample> + Sample>(
+    symbol: &Symbol,
+    &uplo: &u8,
+    &trans: &u8,
+    &n: &i32,
+    &k: &i32,
+    &alpha: &T::Real,
+    a: *const T,
+    &lda: &i32,
+    &beta: &T::Real,
+    c: *mut T,
+    &ldc: &i32,
+) -> HandOver {
+    let call = RankK { uplo, trans, letters: b"NC", sizes: [n, k], a: (a, lda), c: (c, ldc) };
+    // SAFETY: the caller's promise.
+    unsafe {
+        call.run(symbol, [alpha, beta], |queue, triangle, a, c| {
+            linalg::herk(queue, triangle, alpha, a, beta, c)
+        })
+    }
+}
+
+/// A call of SYRK or HERK.
+struct RankK<T> {
+    uplo: u8,
+    trans: u8,
+    /// What `trans` may be.
+    letters: &'static [u8],
+    sizes: [i32; 2],
+    a: (*const T, i32),
+    c: (*mut T, i32),
+}
+
+impl<T: Sample> RankK<T> {
+    /// # Safety
+    ///
+    /// The arrays have the sizes that BLAS asks for.
+    unsafe fn run<S: Sample>(
+        self,
+        symbol: &Symbol,
+        [alpha, beta]: [S; 2],
+        routine: impl FnOnce(&Queue, Triangle, Matrix<'_, T>, MatrixMut<'_, T>) -> compat::Result<Event>,
+    ) -> HandOver {
+        let Self { sizes: [n, k], a: (a, lda), c: (c, ldc), .. } = self;
+        let (triangle, trans) = (triangle_of(self.uplo), self.trans.to_ascii_uppercase());
+        let (rows, cols) = if trans == b'N' { (n, k) } else { (k, n) };
+        let checks = [
+            (1, triangle.is_none()),
+            (2, !self.letters.contains(&trans)),
+            (3, n < 0),
+            (4, k < 0),
+            (7, lda < rows.max(1)),
+            (10, ldc < n.max(1)),
+        ];
+        let has_terms = alpha != S::from_f64(0.0) && k != 0;
+        if symbol.refuse(&checks).is_some() || n == 0 || !has_terms && beta == S::from_f64(1.0) {
+            return None;
+        }
+        let triangle = triangle?;
+        // SAFETY: the sizes were checked, and the caller vouches for the arrays.
+        let (a, c) = unsafe {
+            (Array::new(a, rows, cols, lda), Array::new(c, n, n, ldc).triangle(triangle))
+        };
+        let multiply = |queue: &_| {
+            let (mut a_data, mut c_data) =
+                (a.upload(queue, has_terms)?, c.upload(queue, beta != S::from_f64(0.0))?);
+            routine(queue, triangle, a.operand(&mut a_data, trans)?, c.matrix(&mut c_data)?)?;
+            c.store(&c_data.to_vec()?);
+            Ok(())
+        };
+        let pays = has_terms && pays([c.rows, c.cols, k as usize / 2], a.len() + 2 * c.len());
+        symbol.offload(pays, multiply, || c.fill_with_nan())
+    }
+}
+
+/// # Safety
+///
+/// The arrays have the sizes that BLAS asks for.
+pub unsafe fn trsm<T: BlasScalar + Sample>(
+    symbol: &Symbol,
+    side: &u8,
+    &uplo: &u8,
+    trans: &u8,
+    diag: &u8,
+    &m: &i32,
+    &n: &i32,
+    &alpha: &T,
+    a: *const T,
+    &lda: &i32,
+    b: *mut T,
+    &ldb: &i32,
+) -> HandOver {
+    let ([side, trans, diag], stored) =
+        ([side, trans, diag].map(u8::to_ascii_uppercase), triangle_of(uplo));
+    let order = if side == b'L' { m } else { n };
+    let checks = [
+        (1, !b"LR".contains(&side)),
+        (2, stored.is_none()),
+        (3, !b"NTC".contains(&trans)),
+        (4, !b"NU".contains(&diag)),
+        (5, m < 0),
+        (6, n < 0),
+        (9, lda < order.max(1)),
+        (11, ldb < m.max(1)),
+    ];
+    if symbol.refuse(&checks).is_some() || m == 0 || n == 0 {
+        return None;
+    }
+    let (stored, has_terms) = (stored?, alpha != T::default());
+    // SAFETY: the sizes were checked, and the caller vouches for the arrays.
+    let (a, b) =
+        unsafe { (Array::new(a, order, order, lda).triangle(stored), Array::new(b, m, n, ldb)) };
+    let solve = |queue: &_| {
+        let (mut a_data, mut b_data) = (a.upload(queue, has_terms)?, b.upload(queue, has_terms)?);
+        let side = if side == b'L' { Side::Left } else { Side::Right };
+        let triangle = if trans == b'N' { stored } else { stored.transposed() };
+        let diagonal = if diag == b'U' { Diagonal::Unit } else { Diagonal::NonUnit };
+        linalg::trsm(
+            queue,
+            side,
+            triangle,
+            diagonal,
+            alpha,
+            a.operand(&mut a_data, trans)?,
+            b.matrix(&mut b_data)?,
+        )?;
+        b.store(&b_data.to_vec()?);
+        Ok(())
+    };
+    let pays = has_terms && pays([b.rows, b.cols, a.rows / 2], a.len() + 2 * b.len());
+    symbol.offload(pays, solve, || b.fill_with_nan())
 }

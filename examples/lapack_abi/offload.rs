@@ -31,6 +31,12 @@ static ALWAYS_OFFLOADS: LazyLock<bool> = LazyLock::new(|| {
     word == "always"
 });
 
+/// Whether so many multiply-adds pay for copying so many elements.
+pub fn pays(multiply_adds: [usize; 3], copied: usize) -> bool {
+    const MIN_REUSE: f64 = 64.0;
+    multiply_adds.map(|size| size as f64).into_iter().product::<f64>() >= MIN_REUSE * copied as f64
+}
+
 /// Unlike `eprintln!`, it does not panic if standard error is closed.
 fn say(message: fmt::Arguments<'_>) {
     _ = writeln!(io::stderr(), "lapack_abi: {message}");
@@ -103,6 +109,12 @@ impl Symbol {
             say(format_args!("{} ran on {}", self.name, queue.device().label()));
         }
         Ok(())
+    }
+
+    /// [`Self::refuse`] for a routine of LAPACK's, which sets `info`. It says whether the arguments are good.
+    pub fn accept(&self, checks: &[(i32, bool)], info: &mut i32) -> bool {
+        *info = -self.refuse(checks).unwrap_or(0);
+        *info == 0
     }
 
     /// Reports the first argument at fault, of `(position, is_bad)` pairs, and gives its position.

@@ -104,10 +104,10 @@ pub struct TileOperand {
 pub struct TileProduct {
     /// Whether an element is two consecutive primitives, real and imaginary.
     pub complex: bool,
-    /// The first primitive of the result, in a shared array.
-    pub result: Address,
-    /// The result's steps to the next row and the next column, in elements.
-    pub result_strides: [u32; 2],
+    /// It is not conjugated.
+    pub result: TileOperand,
+    /// Whether the product is subtracted from the result, rather than replacing it. Not for narrow operands.
+    pub subtracts: bool,
     pub left: TileOperand,
     pub right: TileOperand,
     /// `[m, n, k]`; any may be zero.

@@ -129,7 +129,12 @@ impl Pass<'_> {
         match statement {
             Statement::Barrier { site, .. } => require(control, Spread::WorkGroup, site, "barrier"),
             Statement::TileProduct(tile) => {
-                require(control.max(inputs), Spread::WorkGroup, tile.result.site, "tile product");
+                require(
+                    control.max(inputs),
+                    Spread::WorkGroup,
+                    tile.result.start.site,
+                    "tile product",
+                );
             }
             Statement::Recorded(Recorded::Together { what, site, .. }) => {
                 require(control.max(inputs), Spread::WorkGroup, site, what);

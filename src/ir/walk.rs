@@ -132,7 +132,7 @@ macro_rules! parts {
                 ) => [Some(a), Some(b), None],
                 Self::TileProduct(tile) => {
                     let TileProduct { result, left, right, .. } = &$($mutable)? **tile;
-                    [result, &$($mutable)? left.start, &$($mutable)? right.start].map(Some)
+                    [result, left, right].map(|operand| Some(&$($mutable)? operand.start))
                 }
                 _ => [None, None, None],
             };
@@ -178,7 +178,8 @@ macro_rules! parts {
                         }
                         Self::Atomic { operand, .. } => inputs.push(operand),
                         Self::TileProduct(tile) => {
-                            let TileProduct { left, right, extent, .. } = &$($mutable)? **tile;
+                            let TileProduct { result, left, right, extent, .. } = &$($mutable)? **tile;
+                            inputs.extend(&$($mutable)? result.strides);
                             inputs.extend(&$($mutable)? left.strides);
                             inputs.extend(&$($mutable)? right.strides);
                             inputs.extend(extent);

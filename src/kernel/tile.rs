@@ -3,10 +3,10 @@
 use std::any::type_name;
 
 use super::trace::{here, with};
-use super::{Global, Number, Shared, Val, Value};
+use super::{Field, Global, Number, Shared, Val, Value};
 use crate::Aspect;
 use crate::ScalarType::{BF16, F16, F32, F64, I8, I32};
-use crate::ir::{Statement, TileOperand, TileProduct};
+use crate::ir::{self, Address, Statement, TileOperand, TileProduct};
 
 /// A matrix in a buffer.
 pub struct Factor<'a, T: Value> {
@@ -45,21 +45,55 @@ pub unsafe fn multiply<T: Number, S: Number>(
     factors: [Factor<'_, T>; 2],
     extent: [Val<usize>; 3],
 ) {
-    let value = |of: Val<usize>| with(|tracer| tracer.value(of.id()));
-    let [left, right] = factors.map(|factor| TileOperand {
-        start: factor.memory.address(factor.start),
-        strides: factor.strides.map(value),
-        conjugate: factor.conjugate,
-    });
+    let result = operand(result.address(Val::zero()), [pitch, 1].map(Val::from), false);
+    emit::<T, S>(result, false, factors, extent);
+}
+
+/// [`multiply`] into a matrix in a buffer, from which the product may be subtracted instead.
+///
+/// # Safety
+///
+/// As there. No other work-group may touch the result, and it shares no element with the factors.
+pub(crate) unsafe fn multiply_in_place<T: Field>(
+    result: Factor<'_, T>,
+    subtracts: bool,
+    factors: [Factor<'_, T>; 2],
+    extent: [Val<usize>; 3],
+) {
+    emit::<T, T>(
+        operand(result.memory.address(result.start), result.strides, false),
+        subtracts,
+        factors,
+        extent,
+    );
+}
+
+fn value(of: Val<usize>) -> ir::Value {
+    with(|tracer| tracer.value(of.id()))
+}
+
+fn operand(start: Address, strides: [Val<usize>; 2], conjugate: bool) -> TileOperand {
+    TileOperand { start, strides: strides.map(value), conjugate }
+}
+
+#[track_caller]
+fn emit<T: Number, S: Number>(
+    result: TileOperand,
+    subtracts: bool,
+    factors: [Factor<'_, T>; 2],
+    extent: [Val<usize>; 3],
+) {
+    let [left, right] =
+        factors.map(|it| operand(it.memory.address(it.start), it.strides, it.conjugate));
     let product = TileProduct {
         complex: T::CONJUGATES,
-        result: result.address(Val::zero()),
-        result_strides: [pitch as u32, 1],
+        result,
+        subtracts,
         left,
         right,
         extent: extent.map(value),
     };
-    let types = (left.start.ty, product.result.ty);
+    let types = (left.start.ty, result.start.ty);
     let is_offered = matches!(types, (F16 | BF16 | F32, F32) | (F64, F64) | (I8, I32));
     here(|tracer| {
         if !tracer.target.info.has(Aspect::TileProduct) {

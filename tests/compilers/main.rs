@@ -23,7 +23,15 @@ const THOROUGH: [&str; 2] = ["nvidia-sm80", "nvidia-sm90"];
 /// Its rows were chosen by measurement, and some of the fastest spill a few registers.
 const MEASURED: &str = "nvidia-sm90";
 /// The kernels that may not spill.
-const HOT: [&str; 3] = ["gemm_kernel", "partial_products", "sweep"];
+const HOT: [&str; 7] = [
+    "gemm_kernel",
+    "partial_products",
+    "sweep",
+    "lu_panel",
+    "qr_panel",
+    "cholesky_block",
+    "substitute_block",
+];
 /// The 32-bit registers of each lane of a GCN SIMD, which its waves share.
 const GCN_REGISTERS: usize = 256;
 
@@ -132,7 +140,8 @@ fn unreached(profile: &DeviceProfile, sources: &[PathBuf]) -> Result<Vec<String>
     let names = heads.lines().filter_map(|line| line.split_once("fn ")?.1.split(['<', '(']).next());
     // These need tile products, a CPU's driver, and warp-groups.
     let is_for_others = |name| {
-        ["product_sweep", "make_reflector", "apply_reflector"].contains(&name)
+        ["product_sweep", "update_tiles", "swap_in_turn", "make_reflector", "apply_reflector"]
+            .contains(&name)
             || ["transpose", "cut_into_pieces", "plain_product"].contains(&name)
                 && profile.name() != "nvidia-sm90"
     };

@@ -38,6 +38,7 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
     each_tiling::<f16>(queue)?;
     each_tiling::<f32>(queue)?;
     bidiagonal::<f32>(queue)?;
+    solvers::<f32>(queue, &[20, 300, 50_000])?;
     sweeps::<f32>(queue, &HEIGHTS)?;
     sweeps::<Complex<f32>>(queue, &HEIGHTS[2..4])?;
     vectors::<f32>(queue)?;
@@ -48,6 +49,8 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
         sweeps::<Complex<f64>>(queue, &HEIGHTS[1..3])?;
     }
     if every_shape {
+        solvers::<f64>(queue, &[300])?;
+        solvers::<Complex<f64>>(queue, &[300])?;
         bidiagonal::<f64>(queue)?;
         bidiagonal::<Complex<f32>>(queue)?;
         bidiagonal::<Complex<f64>>(queue)?;
@@ -179,6 +182,23 @@ fn bidiagonal<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue) -> Result<()>
     let mut out = storage::<T>(queue, 96 * 96)?;
     let out = MatrixMut::new(&mut out, 96, 96, Layout::ColumnMajor)?;
     linalg::form_unitary(queue, q, out, options).map(drop)
+}
+
+/// Panels of these heights, and every other kernel of the solvers.
+fn solvers<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue, heights: &[usize]) -> Result<()> {
+    let (mut pivots, mut info, one) = (queue.zeros(64)?, queue.zeros(1)?, T::from_f64(1.0));
+    for &m in heights {
+        let mut a = MatrixBuf::<T>::zeros(queue, m, 64.min(m))?;
+        linalg::getrf(queue, &mut a, &mut pivots, &mut info)?;
+        linalg::geqrf(queue, &mut a, &mut storage(queue, 64)?)?;
+    }
+    let (a, mut b) = (linalg::identity::<T>(queue, 64)?, MatrixBuf::zeros(queue, 64, 64)?);
+    linalg::potrf(queue, Triangle::Lower, &mut b, &mut info)?;
+    linalg::scale(queue, one, &mut b)?;
+    linalg::axpy(queue, one, &a, &mut b)?;
+    linalg::norm(queue, &a, linalg::Norm::Frobenius)?;
+    linalg::slogdet(queue, &a)?;
+    linalg::lstsq(queue, &a, &b).map(drop)
 }
 
 pub fn vectors<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue) -> Result<()> {

@@ -10,6 +10,8 @@ mod posing;
 #[path = "../gemm/problem.rs"]
 mod problem;
 mod random;
+#[path = "../solvers/residuals.rs"]
+mod residuals;
 mod routines;
 mod tilings;
 

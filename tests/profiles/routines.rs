@@ -12,6 +12,7 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use crate::parts::{self, Supply};
 use crate::problem::{Input, Output, Problem};
 use crate::random::pick;
+use crate::residuals::{self, Storage};
 
 trait Blas: BlasScalar<Real: Sample> + Input + Output<Self> {}
 impl<T: BlasScalar<Real: Sample> + Input + Output<T>> Blas for T {}
@@ -46,7 +47,20 @@ fn in_type<T: Blas>(queue: &Queue, rng: &mut Rng) -> Result<()> {
     vectors::<T>(queue, rng)?;
     labrd::<T>(queue, rng)?;
     gebrd_and_unitary::<T>(queue, rng)?;
+    solvers::<T>(queue, rng)?;
     singular_values::<T>(queue, rng)
+}
+
+fn solvers<T: Blas>(queue: &Queue, rng: &mut Rng) -> Result<()> {
+    let (storage, triangle) =
+        (Storage::number(rng.usize(..8)), pick(rng, &[Triangle::Lower, Triangle::Upper]));
+    let [m, n] = oblong(rng, 600, 40);
+    let a = [HostMatrix::<T>::random(m, n, 1)];
+    residuals::check_qr(queue, &a, storage)?;
+    assert_eq!(residuals::check_lu(queue, &a, storage)?[1], [0]);
+    let a = [residuals::definite::<T>(size(rng, 140), 1)];
+    assert_eq!(residuals::check_cholesky(queue, triangle, &a, storage)?, [0]);
+    Ok(())
 }
 
 /// A size from 1 to `most`, as likely to be small as large.

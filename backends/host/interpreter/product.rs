@@ -25,15 +25,16 @@ impl Checked {
     }
 }
 
-/// Sets the first matrix to the product of the others. `T` is `R` or `Complex<R>`.
+/// Sets the first matrix to the product of the others, or subtracts that from it. `T` is `R` or `Complex<R>`.
 ///
 /// # Safety
 ///
 /// The matrices must have these extents, and nothing else may write them or read the first.
-pub unsafe fn multiply<R: From<u8>, T: From<R> + 'static>(
+pub unsafe fn multiply<R: From<i8>, T: From<R> + 'static>(
     [to, left, right]: [Checked; 3],
     [m, n, k]: [usize; 3],
     conjugate: [bool; 2],
+    subtracts: bool,
 ) {
     // SAFETY: the caller's promise.
     unsafe {
@@ -44,15 +45,15 @@ pub unsafe fn multiply<R: From<u8>, T: From<R> + 'static>(
             to.start.cast::<T>(),
             to.strides[1],
             to.strides[0],
-            false,
+            subtracts,
             left.start.cast(),
             left.strides[1],
             left.strides[0],
             right.start.cast(),
             right.strides[1],
             right.strides[0],
-            R::from(0).into(),
-            R::from(1).into(),
+            R::from(subtracts.into()).into(),
+            R::from(if subtracts { -1 } else { 1 }).into(),
             false,
             conjugate[0],
             conjugate[1],
@@ -141,6 +142,7 @@ pub unsafe fn multiply_narrow<T: Narrow>(
     [to, left, right]: [Checked; 3],
     [m, n, k]: [usize; 3],
     _: [bool; 2],
+    _: bool,
 ) {
     let (mut sums, mut part) = (vec![T::Sum::default(); m * n], vec![0.0; m * n]);
     let (mut wide_left, mut wide_right) = (Vec::new(), Vec::new());
@@ -151,7 +153,7 @@ pub unsafe fn multiply_narrow<T: Narrow>(
             let left = widen::<T>(left, [0, first], [m, depth], &mut wide_left);
             let right = widen::<T>(right, [first, 0], [depth, n], &mut wide_right);
             let part = Checked::over(&mut part, [n, 1]);
-            multiply::<f32, f32>([part, left, right], [m, n, depth], [false; 2]);
+            multiply::<f32, f32>([part, left, right], [m, n, depth], [false; 2], false);
         }
         sums.iter_mut().zip(&part).for_each(|(sum, &part)| *sum = T::add(*sum, part));
     }

@@ -14,10 +14,9 @@ use crate::ir::TileProduct;
 
 pub struct Tile {
     complex: bool,
-    result: Place,
-    result_strides: [u64; 2],
-    /// The left and the right operand: start, strides, and whether it is conjugated.
-    operands: [(Place, [Register; 2], bool); 2],
+    subtracts: bool,
+    /// The result, the left and the right operand: start, strides, and whether it is conjugated.
+    matrices: [(Place, [Register; 2], bool); 3],
     extent: [Register; 3],
 }
 
@@ -25,9 +24,8 @@ impl Tile {
     pub fn new(compiler: &mut Compiler<'_>, tile: &TileProduct) -> Self {
         Self {
             complex: tile.complex,
-            result: compiler.place(tile.result),
-            result_strides: tile.result_strides.map(u64::from),
-            operands: [tile.left, tile.right].map(|operand| {
+            subtracts: tile.subtracts,
+            matrices: [tile.result, tile.left, tile.right].map(|operand| {
                 let strides = operand.strides.map(|stride| compiler.value(stride));
                 (compiler.place(operand.start), strides, operand.conjugate)
             }),
@@ -39,15 +37,16 @@ impl Tile {
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn tile_product(&mut self, tile: &Tile) -> Outcome {
-        self.barrier(false, tile.result.site)?;
+        let site = tile.matrices[0].0.site;
+        self.barrier(false, site)?;
         let lane = self.active.hull().start;
         let [m, n, k] = tile.extent.map(|extent| self.registers.get(extent, lane));
         if m > 0 && n > 0 {
-            let [(left, a), (right, b)] = tile
-                .operands
+            let [(result, c), (left, a), (right, b)] = tile
+                .matrices
                 .map(|(place, strides, _)| (place, strides.map(|it| self.registers.get(it, lane))));
             let matrices = [
-                self.matrix(tile, &tile.result, [m, n], tile.result_strides, Touch::Write)?,
+                self.matrix(tile, &result, [m, n], c, Touch::Write)?,
                 self.matrix(tile, &left, [m, k], a, Touch::Read)?,
                 self.matrix(tile, &right, [k, n], b, Touch::Read)?,
             ];
@@ -60,11 +59,14 @@ impl Machine<'_> {
                 (_, false) => multiply::<f64, f64>,
                 (_, true) => multiply::<f64, Complex<f64>>,
             };
-            let conjugate = tile.operands.map(|(.., conjugate)| conjugate);
-            // SAFETY: `matrix` checked all three, and the result is this thread's shared array.
-            unsafe { multiply(matrices, [m, n, k].map(|it| it as usize), conjugate) };
+            let conjugate = [1, 2].map(|side| tile.matrices[side].2);
+            // SAFETY: `matrix` checked all three, and the kernel's author vouches that the result is this
+            // work-group's alone.
+            unsafe {
+                multiply(matrices, [m, n, k].map(|it| it as usize), conjugate, tile.subtracts)
+            };
         }
-        self.barrier(false, tile.result.site)
+        self.barrier(false, site)
     }
 
     fn matrix(

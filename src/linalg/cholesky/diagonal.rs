@@ -1,14 +1,18 @@
 //! Cholesky's factorisation of a block that one work-group holds in its registers.
 //!
 //! A square of work-items shares the block cyclically, so all stay busy as it shrinks. A step takes one barrier.
-//! The square roots wait until the end: until then the block holds `L D`, of `A = L D L^H`.
+//! Little else is left on the way from one pivot to the next:
+//!
+//! - The square roots wait until the end. Until then the block holds `L D`, of `A = L D L^H`.
+//! - Rows and columns are first scaled by powers of two that bring the diagonal near 1, so a plain reciprocal will do.
+//! - The columns that are not needed next get a step's terms while the next step waits for its reciprocal.
 
 use crate::kernel::footprint::shared_bytes;
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
 use crate::linalg::blocking::Blocking;
 use crate::linalg::groups::{halvings, no_room};
-use crate::linalg::scaling::Reciprocal;
+use crate::linalg::scaling::{Scale, bias};
 use crate::{Device, DeviceKind, MatrixMut, Queue, Result, collective};
 
 /// A matrix of up to this order gets a smaller work-group, since it may be one of a large batch.
@@ -101,43 +105,95 @@ impl<T: Field> Share<T> {
         ([row, col], (col <= row) & (row < a.rows()))
     }
 
-    /// Subtracts from the later columns the terms of column `within` of `block`, which is in `shared` from `start`.
+    /// Multiplies each entry by the factor of its row and that of its column.
     #[device]
-    fn eliminate(
-        &mut self,
-        shared: &Shared<T>,
-        start: Val<usize>,
-        block: usize,
-        within: Val<usize>,
-    ) {
-        let entry = |i: usize, at: Val<usize>| shared[start + i * self.grid.side + at];
-        let pivot = Reciprocal::<T::Real>::of(entry(block, within).real());
-        let left: Vec<_> = (block..self.grid.each).map(|i| entry(i, self.row)).collect();
-        let right: Vec<_> = (block..self.grid.each).map(|j| entry(j, self.col).conj()).collect();
+    fn scale(&mut self, of_rows: &Shared<T::Real>, of_cols: &Shared<T::Real>) {
         #[unroll]
-        for (j, right) in (block..).zip(right) {
-            let right = right.scale(pivot.fraction).scale(pivot.power);
-            let is_later = (self.col > within) | (j > block);
+        for i in 0..self.grid.each {
             #[unroll]
-            for i in j..self.grid.each {
-                let old = self.entries[i][j];
-                self.entries[i][j] = select(is_later, (-left[i - block]).mul_add(right, old), old);
+            for j in 0..=i {
+                let (row, col) = (self.row + i * self.grid.side, self.col + j * self.grid.side);
+                self.entries[i][j] = self.entries[i][j].scale(of_rows[row]).scale(of_cols[col]);
             }
         }
     }
 
-    /// Stores each column over its root, given the roots' reciprocals.
+    /// Writes the real parts of the diagonal.
     #[device]
-    fn store(&self, a: &mut GlobalMatrix<T>, reciprocals: &Shared<T::Real>) {
+    fn put_diagonal(&self, to: &mut Shared<T::Real>) {
+        #[unroll]
+        for i in 0..self.grid.each {
+            to.store_if(
+                i * self.grid.side + self.row,
+                self.entries[i][i].real(),
+                self.row == self.col,
+            );
+        }
+    }
+
+    /// Subtracts terms from the work-item's column `j`, if that is `wanted`.
+    fn subtract(&mut self, terms: &Terms<T>, j: usize, wanted: Val<bool>) {
+        for i in j..self.grid.each {
+            let old = self.entries[i][j];
+            self.entries[i][j] = select(wanted, (-terms.left[i]).mul_add(terms.right[j], old), old);
+        }
+    }
+
+    fn subtract_after(&mut self, terms: &Terms<T>, block: usize) {
+        (block + 1..self.grid.each).for_each(|j| self.subtract(terms, j, true.into()));
+    }
+
+    /// Eliminates the first `count` columns of one `block`, each of which passes through `columns`.
+    #[device]
+    fn eliminate(&mut self, columns: &mut Shared<T>, block: usize, count: Val<usize>) {
+        let Grid { side, each } = *self.grid;
+        let mut pending =
+            Terms { left: vec![Val::<T>::zero(); each], right: vec![Val::<T>::zero(); each] };
+        for within in 0..count {
+            let start = (within + block * side) % 2 * (side * each);
+            #[unroll]
+            for i in block..each {
+                columns.store_if(
+                    start + i * side + self.row,
+                    self.entries[i][block],
+                    self.col == within,
+                );
+            }
+            barrier();
+            let pivot = columns[start + block * side + within].real();
+            let read = |at: Val<usize>| {
+                (0..each).map(|i| columns[start + i.max(block) * side + at]).collect::<Vec<_>>()
+            };
+            let (left, right) = (read(self.row), read(self.col));
+            self.subtract_after(&pending, block);
+            pending = Terms {
+                left,
+                right: right.iter().map(|entry| entry.conj().scale(pivot.recip())).collect(),
+            };
+            self.subtract(&pending, block, self.col > within);
+        }
+        self.subtract_after(&pending, block);
+    }
+
+    /// Stores all below the diagonal.
+    #[device]
+    fn store(&self, a: &mut GlobalMatrix<T>) {
         #[unroll]
         for (i, entries) in self.entries.iter().enumerate() {
             #[unroll]
             for (j, entry) in entries.iter().enumerate() {
                 let ([row, col], is_inside) = self.place(a, [i, j]);
-                a.store_if(row, col, entry.scale(reciprocals[col]), is_inside & (row != col));
+                a.store_if(row, col, *entry, is_inside & (row != col));
             }
         }
     }
+}
+
+/// One column's outer product, in a work-item's rows and columns.
+#[derive(State)]
+struct Terms<T: Field> {
+    left: Vec<Val<T>>,
+    right: Vec<Val<T>>,
 }
 
 /// # Safety
@@ -152,43 +208,40 @@ unsafe fn factor_in_registers<T: Field>(
 ) {
     let (Grid { side, each }, order, mut a) = (grid, grid.order(), a.member(group_id()));
     let mut share = Share::load(&a, grid);
-    // SAFETY: a step writes its column from the diagonal's block down, and the pivots are all written after them.
-    let (mut columns, mut pivots) =
-        unsafe { (Shared::<T>::uninit(2 * order), Shared::<T::Real>::uninit(order)) };
+    // SAFETY: a step writes its column from the diagonal's block down, and the others are written whole.
+    let (mut columns, [mut pivots, mut scales]) = unsafe {
+        (Shared::<T>::uninit(2 * order), [(); 2].map(|()| Shared::<T::Real>::uninit(order)))
+    };
+    share.put_diagonal(&mut pivots);
+    barrier();
+    for col in (local_id()..order).step_by(local_size()) {
+        let exponent = (Scale::of(pivots[col]).exponent + bias::<T::Real>()) / 2;
+        scales[col] = Scale { exponent }.recip::<T::Real>();
+    }
+    barrier();
+    share.scale(&scales, &scales);
+
     #[unroll]
     for block in 0..each {
-        for within in 0..a.rows().saturating_sub(block * side).min(side) {
-            let start = (within + block * side) % 2 * order;
-            #[unroll]
-            for i in block..each {
-                columns.store_if(
-                    start + i * side + share.row,
-                    share.entries[i][block],
-                    share.col == within,
-                );
-            }
-            barrier();
-            share.eliminate(&columns, start, block, within);
-        }
-        pivots.store_if(
-            block * side + share.row,
-            share.entries[block][block].real(),
-            share.row == share.col,
-        );
+        share.eliminate(&mut columns, block, a.rows().saturating_sub(block * side).min(side));
     }
+    share.put_diagonal(&mut pivots);
     global_barrier();
 
     let mut failure = Val::<u32>::from(u32::MAX);
     for col in (local_id()..order).step_by(local_size()) {
-        let (pivot, is_inside) = (pivots[col], col < a.rows());
+        let (pivot, back, is_inside) =
+            (pivots[col], Scale::of(scales[col]).recip::<T::Real>(), col < a.rows());
         let is_positive = (pivot > Val::zero()) & pivot.is_finite();
         failure = select(is_inside & !is_positive, failure.min(col as u32), failure);
-        a.store_if(col, col, Val::from_parts(pivot.sqrt(), Val::zero()), is_inside);
+        a.store_if(col, col, Val::from_parts(pivot.sqrt() * back, Val::zero()), is_inside);
         pivots[col] = pivot.sqrt().recip();
+        scales[col] = back;
     }
     let failure = collective::reduce(failure, |a, b| a.min(b));
     if local_id() == 0 && failure != u32::MAX && info[(0usize, group_id())] == 0 {
         info[(0usize, group_id())] = (first as u32 + failure + 1) as i32;
     }
-    share.store(&mut a, &pivots);
+    share.scale(&scales, &pivots);
+    share.store(&mut a);
 }

@@ -1,14 +1,16 @@
 //! The general matrix product, as an epilogue on the matmul collective.
 
 mod rank_k;
+mod update;
 
 pub use rank_k::{herk, syrk};
+pub(super) use update::{subtract_product, update};
 
 pub use crate::collective::Engine;
 use crate::collective::{Entry, MatmulOptions, MatmulOutput, MatmulPlan, MatmulScalar, Routed};
 use crate::linalg::BlasScalar;
 use crate::prelude::*;
-use crate::{Error, Event, Result, Triangle, Workspace};
+use crate::{Error, Event, Result, Workspace};
 
 /// The choices that [`gemm_with`] leaves open.
 pub type GemmOptions = MatmulOptions;
@@ -97,33 +99,6 @@ pub(super) fn gemm_in<T: BlasScalar>(
     let routed =
         Routed::new(queue.device(), a, b, c.as_matrix(), &GemmOptions::within(&workspace.room()))?;
     finish(queue, routed.plan(queue, c, workspace.reborrow())?, [alpha, beta], None)
-}
-
-/// `C = alpha * A * B + beta * C` as a step of a factorisation, whose workspace has the `room_for_updates`
-/// left. It keeps to a triangle of C if one is given, though C be oblong.
-pub(super) fn update<T: BlasScalar>(
-    queue: &Queue,
-    [alpha, beta]: [T; 2],
-    [a, b]: [Matrix<'_, T>; 2],
-    (c, triangle): (MatrixMut<'_, T>, Option<Triangle>),
-    workspace: &mut Workspace<'_>,
-) -> Result<()> {
-    if c.is_empty() {
-        return Ok(());
-    }
-    let options = GemmOptions::for_update(&workspace.room(), triangle);
-    let routed = Routed::new(queue.device(), a, b, c.as_matrix(), &options)?;
-    finish(queue, routed.plan(queue, c, workspace.reborrow())?, [alpha, beta], None)
-}
-
-/// `C -= A * B`, as an [`update`].
-pub(super) fn subtract_product<T: BlasScalar>(
-    queue: &Queue,
-    factors: [Matrix<'_, T>; 2],
-    c: MatrixMut<'_, T>,
-    workspace: &mut Workspace<'_>,
-) -> Result<()> {
-    update(queue, [-T::ONE, T::ONE], factors, (c, None), workspace)
 }
 
 /// The last launch. Any `c` has been checked against the plan's result.

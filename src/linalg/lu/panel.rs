@@ -168,16 +168,16 @@ impl<T: Field> Method<T> for Pivoting<T> {
 
     #[device]
     fn eliminate(&mut self, rows: &mut Rows<T>, step: Val<usize>, share: &Share<T>) {
+        let (start, place, width) = (self.start(step), local_id(), *self.width);
+        let is_finished = (place < width) & (step + place >= width);
+        self.pivot_rows.store_if(start + place, Val::zero(), is_finished);
+        barrier();
         let (pivot_row, chosen, top) =
-            (rows.read_row(&self.pivot_rows, self.start(step)), !share.tag, step as u32);
+            (rows.read_row(&self.pivot_rows, start), !share.tag, step as u32);
         let is_zero = pivot_row[0] == Val::zero();
         let pivot = select::<T>(is_zero, T::lit(1.0), pivot_row[0]);
         // Not every device divides well by numbers near the ends of the range.
         let scale = Scale::of(pivot);
-        let unfinished = |(place, entry): (usize, &Val<T>)| {
-            select(step + place < *self.width, *entry, Val::zero())
-        };
-        let terms: Vec<Val<T>> = pivot_row.iter().enumerate().map(unfinished).collect();
         #[unroll]
         for i in 0..rows.numbers.len() {
             let (old, entry) = (rows.numbers[i], rows.entries[i][0]);
@@ -187,7 +187,7 @@ impl<T: Field> Method<T> for Pivoting<T> {
             rows.turn(
                 i,
                 select(number > top, multiplier, Val::zero()),
-                &terms,
+                &pivot_row,
                 select(number > top, multiplier, entry),
             );
         }
@@ -210,6 +210,7 @@ pub(super) unsafe fn lu_panel<T: Field>(
     numbers: &mut Traced<Option<MatrixMut<'_, u32>>>,
     launch: &mut Traced<Launch<'_, T>>,
 ) {
+    hint_groups_per_unit(crate::linalg::blocking::knob("H", 0));
     let [_, member] = group_ids();
     let mut a = a.member(member);
     let [before, after] = progress(launch, a.cols());

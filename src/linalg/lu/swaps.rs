@@ -1,6 +1,6 @@
 //! Applies a run of LU's row swaps, as LAPACK's LASWP.
 //!
-//! One after another, each swap would wait for memory. But a run of `k` moves at most `2 k` rows: one into each of
+//! A CPU takes a column at a time, while that is in its cache. On a GPU, each swap would then wait for memory. But a run of `k` moves at most `2 k` rows: one into each of
 //! the first `k`, and some of those down. Each work-item traces one of either kind, and all then move at once.
 
 use std::ops::Range;
@@ -16,6 +16,7 @@ const GROUP_SIZE: usize = 256;
 const AT_ONCE: usize = 4;
 const GROUPS_PER_UNIT: usize = 4;
 const MAX_ROUNDS: usize = 64;
+const CPU_GROUP_SIZE: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::linalg) enum Direction {
@@ -35,8 +36,7 @@ pub(in crate::linalg) fn swap_rows<T: Value>(
 ) -> Result<()> {
     let (info, cols) = (queue.device().info(), a.cols() - skipped.len());
     let items = power_of_two_below(GROUP_SIZE.min(info.max_work_group_size));
-    let per_unit = if info.kind == DeviceKind::Cpu { 1 } else { GROUPS_PER_UNIT };
-    let filling = (info.compute_units.unwrap_or(1) * per_unit).div_ceil(a.batch().max(1));
+    let filling = (info.compute_units.unwrap_or(1) * GROUPS_PER_UNIT).div_ceil(a.batch().max(1));
     let mut runs: Vec<_> = blocks(pivots.rows(), items).collect();
     if direction == Direction::Backwards {
         runs.reverse();
@@ -53,7 +53,17 @@ pub(in crate::linalg) fn swap_rows<T: Value>(
             is_backwards: direction == Direction::Backwards,
         };
         let mut below = a.reborrow().block(run.start.., ..)?;
-        move_rows(queue, NdRange::groups([groups, below.batch()], [items, 1]), &mut below, &swaps)?;
+        if info.kind == DeviceKind::Cpu {
+            let range = NdRange::new([cols, below.batch()], [CPU_GROUP_SIZE.min(items), 1]);
+            swap_in_turn(queue, range, &mut below, &swaps)?;
+        } else {
+            move_rows(
+                queue,
+                NdRange::groups([groups, below.batch()], [items, 1]),
+                &mut below,
+                &swaps,
+            )?;
+        }
     }
     Ok(())
 }
@@ -67,6 +77,42 @@ struct Swaps<'a> {
     /// The first column that is left alone, and how many are.
     skipped: [usize; 2],
     is_backwards: bool,
+}
+
+/// The row that `row` is swapped with, of so many `rows`.
+#[device]
+fn partner(
+    swaps: &Traced<Swaps<'_>>,
+    row: Val<usize>,
+    member: Val<usize>,
+    rows: Val<usize>,
+) -> Val<usize> {
+    let pivot = swaps.pivots[(row, member.min(swaps.pivots.cols() - 1))];
+    let partner = (pivot as u32).wrapping_sub(swaps.first as u32 + 1) as usize;
+    let is_possible = (partner >= row) & (partner < rows);
+    assert!(is_possible, "a pivot is before its own row, or past the last");
+    select(is_possible, partner, row)
+}
+
+/// Column `number` of those that are not skipped.
+#[device]
+fn column(swaps: &Traced<Swaps<'_>>, number: Val<usize>) -> Val<usize> {
+    select(number < swaps.skipped[0], number, number + swaps.skipped[1])
+}
+
+#[kernel]
+fn swap_in_turn<T: Value>(a: &mut GlobalMatrix<T>, swaps: &Traced<Swaps<'_>>) {
+    let ([number, member], count) = (global_ids(), swaps.pivots.rows());
+    let (mut a, col) = (a.member(member), column(swaps, number));
+    if col < a.cols() {
+        for turn in 0..count {
+            let row = select::<usize>(swaps.is_backwards, count - 1 - turn, turn);
+            let other = partner(swaps, row, member, a.rows());
+            let (upper, lower) = (a[(row, col)], a[(other, col)]);
+            a[(row, col)] = lower;
+            a[(other, col)] = upper;
+        }
+    }
 }
 
 /// The row from which `row` is filled, and the one to which it goes.
@@ -89,11 +135,7 @@ fn move_rows<T: Value>(a: &mut GlobalMatrix<T>, swaps: &Traced<Swaps<'_>>) {
     let (mut a, count) = (a.member(member), swaps.pivots.rows().min(local_size()));
     let mut partners = Shared::<u32>::new(local_size());
     if id < count {
-        let pivot = swaps.pivots[(id, member.min(swaps.pivots.cols() - 1))];
-        let partner = (pivot as u32).wrapping_sub(swaps.first as u32 + 1);
-        let is_possible = (partner >= id as u32) & ((partner as usize) < a.rows());
-        partners[id] = select(is_possible, partner, id as u32);
-        assert!(is_possible, "the pivot {pivot} is before its own row, or past the last");
+        partners[id] = partner(swaps, id, member, a.rows()) as u32;
     }
     barrier();
 
@@ -118,7 +160,7 @@ fn move_rows<T: Value>(a: &mut GlobalMatrix<T>, swaps: &Traced<Swaps<'_>>) {
         #[unroll]
         for turn in 0..AT_ONCE {
             let number = (first + turn * teams + id / swaps.height).small();
-            let col = select::<usize>(number < swaps.skipped[0], number, number + swaps.skipped[1]);
+            let col = column(swaps, number);
             #[unroll]
             for (from, to, happens) in moves {
                 let happens = happens & (number < cols);

@@ -7,7 +7,7 @@ use crate::linalg::BlasScalar;
 use crate::linalg::blocking::{Blocking, knob};
 use crate::linalg::groups::{halvings, no_room};
 use crate::prelude::*;
-use crate::{DeviceKind, Requirement, Result, Workspace};
+use crate::{Aspect, DeviceKind, Requirement, Result, Workspace};
 
 /// The most shares that every work-group merges for itself.
 const MAX_SHARES: usize = 160;
@@ -135,6 +135,12 @@ impl<'a, T: Field> Panels<'a, T> {
         mut launch: impl FnMut(NdRange, &mut Launch<'_, T>) -> Result<()>,
     ) -> Result<Pace> {
         let Plan { tile, batch, .. } = self.plan;
+        // Only an interpreter can afford a kernel for each height.
+        let is_interpreted = device.has(Aspect::TileProduct);
+        let tile = Tile {
+            each: if is_interpreted { tile.each.min(rows.div_ceil(tile.items)) } else { tile.each },
+            ..tile
+        };
         let groups = rows.div_ceil(tile.rows());
         let pace = pace(device, groups, batch);
         let mut enqueue = |pace: Pace, step: usize| {

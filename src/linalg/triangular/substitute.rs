@@ -12,7 +12,7 @@ use crate::linalg::blocking::Blocking;
 use crate::linalg::elementwise::serving;
 use crate::linalg::groups::{halvings, no_room};
 use crate::linalg::scaling::Reciprocal;
-use crate::{Device, DeviceKind, MatrixMut, Queue, Result, Triangle};
+use crate::{Device, MatrixMut, Queue, Result, Triangle};
 
 /// Triangles of up to this order get work-groups of their own size, since they come in large batches.
 const SMALL_ORDER: usize = 32;
@@ -155,8 +155,7 @@ impl<T: Field> Stage<T> {
 /// The work-item's places in a block of `matrix` of this size, such that neighbours are along a line.
 #[device]
 fn places<T: Value>(matrix: &GlobalMatrix<T>, [rows, cols]: [usize; 2]) -> Vec<[Val<usize>; 2]> {
-    // A CPU gains more from places that are constants.
-    let by_columns = (matrix.strides()[0] == 1) & !matches!(target().kind, DeviceKind::Cpu);
+    let by_columns = matrix.strides()[0] == 1;
     let place = |first: usize| {
         let number = local_id() + first;
         [
