@@ -125,11 +125,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     let places: Vec<_> = (0..POINTS).map(|at| at as f32 / (POINTS - 1) as f32).collect();
     let prediction @ [mean, deviation] = &predict(&queue, &x, &y, length, &places)?;
 
-    // The curve is within the band, which is narrow among the samples and wider in the gap.
-    assert!((0..POINTS).all(|at| (mean[at] - curve(places[at])).abs() < 3.0 * deviation[at]));
-    assert!(
-        deviation[POINTS / 4] < NOISE / 2.0 && deviation[POINTS / 4] < deviation[POINTS * 3 / 5]
-    );
+    // The mean is nearer to the curve than the samples are. The band is narrow among them, and wider in the gap.
+    let squares: f32 = mean.iter().zip(&places).map(|(mean, &x)| (mean - curve(x)).powi(2)).sum();
+    assert!((squares / POINTS as f32).sqrt() < NOISE / 2.0);
+    let (among, in_gap) = (deviation[POINTS / 4], deviation[POINTS * 3 / 5]);
+    assert!(among < NOISE / 2.0 && among < in_gap);
 
     let path = std::env::args_os().nth(1).map(PathBuf::from);
     let path = path.unwrap_or_else(|| std::env::temp_dir().join("gaussian_process.svg"));

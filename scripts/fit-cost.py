@@ -31,7 +31,8 @@ FIGURES = {
     "narrow_load": [0.017, 0.037, 0.03],
     "store": [0.008, 0.024, 0.026],
     "narrow_store": [0.078, 0.063, 0.04],
-    "split_sector": [0.0053],
+    "split_sector": [0.003],
+    "contention": [0.0003],
     "memory": [0.046],
     "workspace": [0.08],
     "launch": [2600],
@@ -51,15 +52,16 @@ def describe(ty, line):
     engine, (size, sum_size, rates) = ENGINES.index(words[4]), TYPES[ty]
     is_bulk, vector = words[4] == "WarpGroups", 16 // size
     items = ITEMS_IN_PART[engine] * (rows // down) * (cols // across)
-    narrow = split_lines = workspace = repacks = 0
-    for lines, ld, side in [(n, k, rows), (k, m, cols)]:
+    narrow = split_lines = crowded_lines = workspace = repacks = 0
+    for lines, ld, side, outer in [(n, k, rows, n), (k, m, cols, m)]:
         width, is_split = min(vector, ld & -ld), ld * size % 32 != 0
         if width < vector and (repack or is_bulk) or repack and is_bulk and is_split:
-            workspace += round_up(ld, vector) * lines * batch * size
+            workspace += round_up(ld, 2 * vector) * lines * batch * size
             repacks = 1
             continue
         narrow += side * depth // width * (width < vector)
         split_lines += side * (is_bulk and is_split)
+        crowded_lines += side * (is_bulk and is_split) / (-(-outer // side) * batch)
     if words[4] == "Fragments" and narrow > MAX_NARROW_PIECES * items:
         return None
     split_depth = round_up(-(-k // splits), depth)
@@ -69,7 +71,7 @@ def describe(ty, line):
         case=(ty, m, n, k, batch), tiling=(ty, *words[4:12]), engine=engine, guess=rates[engine],
         groups=-(-n // rows) * -(-m // cols) * batch * splits, per_unit=per_unit, items=items,
         stages=split_depth // depth, volume=rows * cols * depth, narrow=narrow,
-        split_bytes=split_lines * depth * size,
+        split_bytes=split_lines * depth * size, crowded_bytes=crowded_lines * depth * size / splits,
         tile_bytes=rows * cols * (sum_size if is_split else size),
         store_bytes=16 if is_split else min(vector, m & -m) * size,
         bytes=(m * k + n * k + m * n) * batch * size,
@@ -84,6 +86,7 @@ def model(x, units, f, rate):
     waves = np.ceil(turns / x.per_unit)
     lost = f.idle * np.maximum(0, np.minimum(x.per_unit, np.ceil(BUSY_ITEMS / x.items)) - turns)
     stage = x.volume / rate + f.narrow_load * x.narrow + f.split_sector * x.split_bytes
+    stage += f.contention * x.crowded_bytes * np.minimum(x.groups, units)
     byte = f.store + f.narrow_store * (x.store_bytes < 16) / x.store_bytes
     loop = x.stages * np.maximum((turns + lost) * stage, waves * f.latency)
     tiles = waves * f.start + loop + turns * x.tile_bytes * byte

@@ -50,6 +50,7 @@ pub use runtime::*;
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/other-gpus.md")]
 #[doc = include_str!("../docs/runtime.md")]
+#[doc = include_str!("../docs/solvers.md")]
 #[doc = include_str!("../docs/sycl-and-cuda.md")]
 #[doc = include_str!("../docs/testing.md")]
 #[doc = include_str!("../docs/tiles.md")]

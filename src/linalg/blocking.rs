@@ -13,14 +13,17 @@ pub(super) struct Blocking {
     pub panel: [usize; 2],
     /// The work-items that share a tall panel's rows.
     pub panel_items: usize,
-    /// The triangle that one launch solves: its slices, and the rows of each.
+    /// The triangle that one launch solves: its slices, and the rows of each, which are no fewer.
     pub triangle: [usize; 2],
     /// The right-hand sides of such a work-group.
     pub right_hand_sides: usize,
-    /// The block that one launch of Cholesky's factors: work-items along a side, and entries for each.
-    pub diagonal: [usize; 2],
-    /// The columns that are finished before the rest of a large matrix is updated.
+    /// The block that one launch of Cholesky's factors: work-items along a side, entries for each, and the
+    /// rows below the block that each may take too.
+    pub diagonal: [usize; 3],
+    /// The most columns that are finished before the rest of the matrix is updated. The least is a quarter.
     pub outer: usize,
+    /// Between those limits, the number of such blocks.
+    pub outer_blocks: usize,
 }
 
 /// Measured on Hopper, for real types.
@@ -29,20 +32,22 @@ const NVIDIA: Blocking = Blocking {
     panel_items: 256,
     triangle: [8, 16],
     right_hand_sides: 32,
-    diagonal: [16, 8],
+    diagonal: [16, 8, 2],
     outer: 512,
+    outer_blocks: 16,
 };
 /// It spills on no maker's compiler.
 const DEFAULT: Blocking =
-    Blocking { panel: [16, 1], triangle: [8, 8], diagonal: [16, 4], outer: 256, ..NVIDIA };
+    Blocking { panel: [16, 1], triangle: [8, 8], diagonal: [16, 4, 2], outer: 256, ..NVIDIA };
 /// A CPU that runs whole operations at a time likes them long.
 const INTERPRETING_CPU: Blocking = Blocking {
-    panel: [8, 4],
+    panel: [16, 4],
     panel_items: 512,
     triangle: [1, 16],
     right_hand_sides: 256,
-    diagonal: [16, 2],
+    diagonal: [16, 4, 0],
     outer: 256,
+    outer_blocks: 8,
 };
 /// One that compiles kernels is slow to compile long ones.
 const COMPILING_CPU: Blocking = Blocking {
@@ -50,33 +55,13 @@ const COMPILING_CPU: Blocking = Blocking {
     panel_items: 64,
     triangle: [1, 8],
     right_hand_sides: 32,
-    diagonal: [8, 2],
+    diagonal: [8, 2, 0],
     outer: 64,
+    outer_blocks: 8,
 };
-
-pub fn knob(name: &str, usual: usize) -> usize {
-    static ALL: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.into(), v.parse().ok()?)))
-            .collect()
-    });
-    ALL.iter().find(|it| it.0 == name).map_or(usual, |it| it.1)
-}
 
 impl Blocking {
     pub fn of<T: BlasScalar>(info: &DeviceInfo) -> Self {
-        let b = Self::of_::<T>(info);
-        Self {
-            panel: [knob("PW", b.panel[0]), knob("PR", b.panel[1])],
-            panel_items: knob("PI", b.panel_items),
-            triangle: [knob("TS", b.triangle[0]), knob("TR", b.triangle[1])],
-            right_hand_sides: knob("TL", b.right_hand_sides),
-            diagonal: [knob("DG", b.diagonal[0]), knob("DP", b.diagonal[1])],
-            outer: b.outer,
-        }
-    }
-
-    pub fn of_<T: BlasScalar>(info: &DeviceInfo) -> Self {
         use Family::*;
         match (info.kind, info.family) {
             _ if is_compiling_cpu(info) => COMPILING_CPU,
@@ -93,7 +78,7 @@ impl Blocking {
 
     /// The outer block of a matrix with so many steps to take, whose innermost block is `least`.
     pub fn outer_for(&self, steps: usize, least: usize) -> usize {
-        knob("NB", (steps / 16).next_power_of_two().clamp(self.outer / 4, self.outer).max(least))
+        (steps / self.outer_blocks).next_power_of_two().clamp(self.outer / 4, self.outer).max(least)
     }
 }
 

@@ -29,7 +29,7 @@ const HOT: [&str; 7] = [
     "sweep",
     "lu_panel",
     "qr_panel",
-    "cholesky_block",
+    "cholesky_panel",
     "substitute_block",
 ];
 /// The 32-bit registers of each lane of a GCN SIMD, which its waves share.

@@ -193,7 +193,7 @@ fn solvers<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue, heights: &[usize
         linalg::geqrf(queue, &mut a, &mut storage(queue, 64)?)?;
     }
     let (a, mut b) = (linalg::identity::<T>(queue, 64)?, MatrixBuf::zeros(queue, 64, 64)?);
-    linalg::potrf(queue, Triangle::Lower, &mut b, &mut info)?;
+    linalg::potrf(queue, Triangle::Lower, &mut MatrixBuf::<T>::zeros(queue, 300, 300)?, &mut info)?;
     linalg::scale(queue, one, &mut b)?;
     linalg::axpy(queue, one, &a, &mut b)?;
     linalg::norm(queue, &a, linalg::Norm::Frobenius)?;

@@ -156,7 +156,7 @@ impl Storage {
     pub fn number(number: usize) -> Self {
         Self {
             layouts: [LAYOUTS[number % 2], LAYOUTS[number / 2 % 2]],
-            aligned: number / 4 % 2 == 0,
+            aligned: (number / 4).is_multiple_of(2),
         }
     }
 

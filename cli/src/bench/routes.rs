@@ -128,11 +128,11 @@ fn shape(rng: &mut Rng, case: usize) -> [usize; 4] {
     [m / step * step + rest, n, k / step * step + rest, batch]
 }
 
-/// Splits that fill the device by halves, once, and as often as the tiling likes.
+/// Splits that fill the device by halves, once, as often as the tiling likes, and twice that.
 fn splits(units: usize, tiling: Tiling, [m, n, k, batch]: [usize; 4]) -> Vec<usize> {
     let tiles = n.div_ceil(tiling.tile[0]) * m.div_ceil(tiling.tile[1]) * batch;
     let most = tiling.groups_per_unit;
-    let groups = [0, units / 2, units, units * most.div_ceil(2), units * most];
+    let groups = [0, units / 2, units, units * most.div_ceil(2), units * most, 2 * units * most];
     let mut splits = groups.map(|groups| (groups / tiles).min(k / 128).max(1)).to_vec();
     splits.dedup();
     splits

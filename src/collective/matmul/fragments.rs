@@ -285,7 +285,8 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
     b.load(at_b, reading, 0);
 
     #[unroll]
-    for (turns, [from_a, from_b]) in loops([&from_a, &from_b], depth, stages.max(2)) {
+    for (turns, [from_a, from_b]) in loops([&from_a, &from_b], depth, (!asynchronous).then_some(2))
+    {
         for turn in turns.start..turns.end {
             #[unroll]
             for step in 0..steps {

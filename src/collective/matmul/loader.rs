@@ -95,6 +95,14 @@ impl<T: Value> Path<'_, T> {
     }
 }
 
+/// Where an operand's edges may cross the tiles that a loader is asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Edges {
+    Anywhere,
+    BetweenPieces,
+    None,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Loader<'a, T: MatmulScalar> {
     operand: &'a Source<'a, T>,
@@ -107,8 +115,7 @@ pub(super) struct Loader<'a, T: MatmulScalar> {
     has_piece: Val<bool>,
     pub image: Image,
     deal: Option<Deal>,
-    /// Whether it is asked only for tiles that lie wholly within the operand.
-    stays_inside: bool,
+    edges: Edges,
 }
 
 impl<'a, T: MatmulScalar> Loader<'a, T> {
@@ -143,7 +150,16 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
         let cut = Cut { tile, axis, width, run: tile[axis].min(shared) / width };
         let first = cut.place(local_id() % cut.count().min(local_size()));
         let has_piece = local_id().below(cut.count()) | (cut.count() >= local_size());
-        Self { operand, path: None, cut, first, has_piece, image, deal: None, stays_inside: false }
+        Self {
+            operand,
+            path: None,
+            cut,
+            first,
+            has_piece,
+            image,
+            deal: None,
+            edges: Edges::Anywhere,
+        }
     }
 
     /// The same, but [`Self::put`] stores in this order.
@@ -178,7 +194,7 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     }
 
     fn is_whole(&self, step: Place, done: Val<usize>) -> Val<bool> {
-        self.has(step, self.cut.width - 1, done) | self.stays_inside
+        self.has(step, self.cut.width - 1, done) | (self.edges == Edges::None)
     }
 
     /// As many zeros as it fetches elements.
@@ -264,16 +280,16 @@ impl<'a, T: MatmulScalar> Loader<'a, T> {
     }
 
     fn may_be_cut(&self) -> bool {
-        self.path.is_some() && self.cut.width > 1 && !self.stays_inside
+        self.path.is_some() && self.cut.width > 1 && self.edges == Edges::Anywhere
     }
 
-    /// The least depth from which a tile has pieces that are cut short. It is past the end if none has.
-    fn first_ragged(&self) -> Val<usize> {
+    /// The least depth from which a tile has pieces that are cut short, or else `never`.
+    fn first_ragged(&self, never: Val<usize>) -> Val<usize> {
         let (Cut { tile, axis, width, .. }, [outer, depth]) = (self.cut, self.operand.extent);
         let is_even = (self.operand.extent[axis] % width).below(1usize);
         match axis {
-            0 => select(is_even | !outer.below(tile[0]), depth, 0),
-            _ => select(is_even, depth, depth / tile[1] * tile[1]),
+            0 => select(is_even | !outer.below(tile[0]), never, 0),
+            _ => select(is_even, never, depth / tile[1] * tile[1]),
         }
     }
 
@@ -319,25 +335,42 @@ pub(super) fn is_ragged<T: MatmulScalar>(
     loaders: [&Loader<'_, T>; 2],
     done: Val<usize>,
 ) -> Val<bool> {
-    let firsts = loaders.into_iter().filter(|loader| loader.may_be_cut()).map(Loader::first_ragged);
+    let firsts = loaders
+        .into_iter()
+        .filter(|loader| loader.may_be_cut())
+        .map(|it| it.first_ragged(it.operand.cols()));
     firsts.reduce(|a, b| a.min(b)).map_or(false.into(), |first| !done.below(first))
 }
 
-/// The turns of each loop over the depth, and its loaders. A turn loads up to `lead` tiles ahead.
+/// Some turns over the depth, and their loaders.
+type Loop<'a, T> = (Range<Val<usize>>, [Loader<'a, T>; 2]);
+
+/// The loops over the depth.
 ///
-/// Tests of the edges cost some compilers a quarter of the speed, so a GPU has a first loop without them.
+/// Tests of the edges cost some compilers a quarter of the speed, so a GPU has a first loop with fewer. It has none if
+/// its loads go to registers, up to `lead` tiles ahead. Asynchronous copies only do without those for ragged pieces,
+/// which lets the tiles at an edge take that loop too.
 pub(super) fn loops<'a, T: MatmulScalar>(
     loaders: [&Loader<'a, T>; 2],
     depth: Val<usize>,
-    lead: usize,
-) -> Vec<(Range<Val<usize>>, [Loader<'a, T>; 2])> {
-    let (end, loaders) = (depth.div_ceil(loaders[0].cut.tile[1]), loaders.map(|&loader| loader));
-    let in_memory = loaders.iter().filter(|loader| loader.path.is_some());
-    match in_memory.map(Loader::whole_tiles).reduce(|a, b| a.min(b)) {
-        Some(whole) if target().kind != DeviceKind::Cpu => {
-            let inside = loaders.map(|loader| Loader { stays_inside: true, ..loader });
-            let middle = whole.saturating_sub(lead);
-            vec![(Val::zero()..middle, inside), (middle..end, loaders)]
+    lead: Option<usize>,
+) -> Vec<Loop<'a, T>> {
+    let (stage_depth, loaders) = (loaders[0].cut.tile[1], loaders.map(|&loader| loader));
+    let end = depth.div_ceil(stage_depth);
+    let first_turns = |loader: &Loader<'_, T>| match lead {
+        Some(lead) => loader.path.map(|_| loader.whole_tiles().saturating_sub(lead)),
+        None => loader.may_be_cut().then(|| {
+            let never = ((end + 1) * stage_depth).small();
+            (loader.first_ragged(never) / stage_depth).saturating_sub(1usize)
+        }),
+    };
+    match loaders.iter().filter_map(first_turns).reduce(|a, b| a.min(b)) {
+        Some(middle) if target().kind != DeviceKind::Cpu => {
+            let edges = if lead.is_some() { Edges::None } else { Edges::BetweenPieces };
+            vec![
+                (Val::zero()..middle, loaders.map(|it| Loader { edges, ..it })),
+                (middle..end, loaders),
+            ]
         }
         _ => vec![(Val::zero()..end, loaders)],
     }

@@ -1,6 +1,6 @@
 //! An operand as the engines take it.
 
-use super::{MatmulScalar, vector_len};
+use super::{MatmulScalar, SECTOR_BYTES, vector_len};
 use crate::ir::TensorMap;
 use crate::kernel::bulk::LINE_BYTES;
 use crate::kernel::rewrite::Binder;
@@ -92,7 +92,11 @@ pub(super) fn is_within_bulk_limits<T: Element>(matrix: &Matrix<'_, T>) -> bool 
 /// A copy's lines start on cache lines, unless that would make short ones much longer.
 pub(super) fn packed_ld<T>(len: usize) -> usize {
     let cache_line = LINE_BYTES / size_of::<T>();
-    len.next_multiple_of(if len >= 16 * cache_line { cache_line } else { vector_len::<T>() })
+    len.next_multiple_of(if len >= 16 * cache_line {
+        cache_line
+    } else {
+        SECTOR_BYTES / size_of::<T>()
+    })
 }
 
 pub(super) fn packed_len<T: Element>(matrix: &Matrix<'_, T>, layout: Layout) -> usize {

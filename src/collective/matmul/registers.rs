@@ -169,9 +169,9 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
     barrier();
     let mut now = (a.load(&a_tiles, stage, 0), b.load(&b_tiles, stage, 0));
     #[unroll]
-    for (turns, loaders) in loops([&a.loader, &b.loader], depth, 1) {
+    for (turns, loaders) in loops([&a.loader, &b.loader], depth, Some(1)) {
         for turn in turns.start..turns.end {
-            let fetched = fetch(loaders.each_ref(), (turn + 1) * stage_depth);
+            let fetched = fetch(loaders.each_ref(), ((turn + 1) * stage_depth).small());
             #[unroll]
             for depth in 1..=stage_depth {
                 if depth == stage_depth {

@@ -1,7 +1,7 @@
 //! Copies the operands that an engine cannot take as they are, or takes slowly.
 
 use super::operand::{lines, members, packed_ld, packed_len};
-use super::{MatmulScalar, vector_len};
+use super::{MatmulScalar, SECTOR_BYTES, vector_len};
 use crate::prelude::*;
 use crate::{Result, Workspace};
 
@@ -10,7 +10,7 @@ const SQUARE: usize = 32;
 /// The work-items of a work-group, where the device allows so many.
 const GROUP_SIZE: usize = 256;
 
-/// A row-major copy to be made, whose rows are whole, aligned vectors.
+/// A row-major copy to be made, whose rows are whole, aligned sectors.
 #[derive(Argument)]
 struct Padding<'a, T: MatmulScalar> {
     from: Matrix<'a, T>,
@@ -39,7 +39,8 @@ pub(super) fn repack<'a, T: MatmulScalar>(
         let buffer = unsafe { workspace.take_any(layout.map_or(0, |it| packed_len(&matrix, it))) };
         let Some((layout, buffer)) = layout.zip(buffer) else { continue };
         let ([count, len], members) = (lines(&matrix, layout), members(&matrix));
-        let (ld, padded) = (packed_ld::<T>(len), len.next_multiple_of(vector_len::<T>()));
+        let (ld, padded) =
+            (packed_ld::<T>(len), len.next_multiple_of(SECTOR_BYTES / size_of::<T>()));
         let mut to =
             MatrixMut::strided(buffer, count, padded, Layout::RowMajor, ld, members, count * ld)?;
         let from = if layout == Layout::RowMajor { matrix } else { matrix.t() };
@@ -133,7 +134,7 @@ mod tests {
     fn a_repacked_copy_has_the_elements_and_zero_padding() -> Result<()> {
         let source = HostMatrix::<f32>::random(35, 41, 1);
         let expected =
-            HostMatrix::from_fn(35, 44, |row, col| if col < 41 { source[(row, col)] } else { 0.0 });
+            HostMatrix::from_fn(35, 48, |row, col| if col < 41 { source[(row, col)] } else { 0.0 });
         for sub_group_size in [8, 32, 64] {
             let queue = Device::posing_host(sub_group_size, true)?.default_queue()?;
             let buffer = queue.upload(source.as_slice())?;

@@ -277,11 +277,12 @@ impl<T: MatmulScalar> Problem<'_, T> {
     }
 
     /// The fewest splits of the depth that the device allows, and those that fill it so many times.
-    fn split_choices(&self, Route { tiling, tiles, .. }: Route) -> [usize; 5] {
+    fn split_choices(&self, Route { tiling, tiles, .. }: Route) -> [usize; 6] {
         let (info, [.., k]) = (self.device.info(), self.product.extent());
         let tiles = (tiles[0] * tiles[1]).saturating_mul(self.product.batch);
         let (units, most) = (cost::units(info), tiling.groups_per_unit);
-        let groups = [0, units / 2, units, units * most.div_ceil(2), units * most];
+        let groups =
+            [0, units / 2, units, units * most.div_ceil(2), units * most, 2 * units * most];
         let filling = |groups: usize| (groups / tiles).min(k / MIN_SPLIT_DEPTH);
         let fewest = fewest_splits(info, k, tiling.tile[2]);
         groups.map(|groups| self.options.splits.unwrap_or(filling(groups)).max(fewest))

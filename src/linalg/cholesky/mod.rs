@@ -1,8 +1,8 @@
 //! Cholesky's factorisation, `A = L L^H`, by blocks from left to right.
 
-mod diagonal;
+mod panel;
 
-use diagonal::{Grid, factor_diagonal};
+use panel::{Grid, factor_below, factor_diagonal};
 
 use super::blocking::{Blocking, blocks};
 use super::checks::{check_square, check_system, per_member_mut};
@@ -53,13 +53,15 @@ fn factor<T: BlasScalar>(
     let mut a = if triangle == Triangle::Lower { a } else { a.t() };
     let grid = Grid::for_order::<T>(device, a.rows())?;
     let solver = Solver::new::<T>(device, grid.order())?;
-    let outer = Blocking::of::<T>(device.info()).outer_for(a.rows(), grid.order());
+    let outer = outer_block::<T>(device, a.rows()).max(grid.order());
     let (call, needs) = (a.as_matrix().outline(), requirement(device, a.as_matrix()));
     queue.rehearsed_routine(call, &needs, |queue, mut workspace| {
         let workspace = workspace.reborrow();
         queue.zero(&mut info.storage_mut())?;
-        let mut steps = Steps { queue, grid, solver, info: info.reborrow(), workspace };
-        steps.factor(a.reborrow(), 0, &[outer, grid.order()])
+        let mut steps = Steps { queue, grid, solver, info: info.reborrow(), workspace, stored: 0 };
+        steps.factor(a.reborrow(), 0, &[outer, grid.order()])?;
+        let first = steps.stored;
+        factor_diagonal(queue, grid, a.reborrow().block(first.., first..)?, first, &mut steps.info)
     })
 }
 
@@ -71,8 +73,13 @@ pub fn potrf_workspace_bytes<'a, T: BlasScalar>(
     requirement(device, a.into()).bytes()
 }
 
+/// An outer block costs less than LU's or QR's, so it is that of a matrix twice as large.
+fn outer_block<T: BlasScalar>(device: &Device, order: usize) -> usize {
+    Blocking::of::<T>(device.info()).outer_for(order.saturating_mul(2), 1)
+}
+
 fn requirement<T: BlasScalar>(device: &Device, a: Matrix<'_, T>) -> Requirement {
-    let depth = Blocking::of::<T>(device.info()).outer_for(a.rows(), 1).min(a.rows());
+    let depth = outer_block::<T>(device, a.rows()).min(a.rows());
     room_for_updates::<T>(device.info(), [a.rows(), a.rows(), depth], a.batch())
 }
 
@@ -82,6 +89,8 @@ struct Steps<'a> {
     solver: Solver,
     info: MatrixMut<'a, i32>,
     workspace: Workspace<'a>,
+    /// The columns whose diagonal blocks are factored. The others are left for one last launch.
+    stored: usize,
 }
 
 impl Steps<'_> {
@@ -118,7 +127,13 @@ impl Steps<'_> {
 
     /// `L11 L11^H = A11`, and `L21 L11^H = A21`.
     fn factor_panel<T: BlasScalar>(&mut self, panel: MatrixMut<'_, T>, first: usize) -> Result<()> {
-        let order = panel.cols();
+        let (order, units) = (panel.cols(), self.queue.device().info().compute_units.unwrap_or(1));
+        // One launch is faster than two while each of its work-groups has a compute unit.
+        let groups = self.grid.groups_below(panel.rows() - order);
+        if groups.is_some_and(|groups| groups.saturating_mul(panel.batch()) <= units) {
+            return factor_below(self.queue, self.grid, panel, first, &mut self.info);
+        }
+        self.stored = first + order;
         let (mut a11, a21) = panel.split_at_row(order)?;
         factor_diagonal(self.queue, self.grid, a11.reborrow(), first, &mut self.info)?;
         let l11 = Triangular::new(a11.as_matrix().conj(), Triangle::Lower, Diagonal::NonUnit);

@@ -118,13 +118,19 @@ impl<T: Field> Pivoting<T> {
         step % 2 * *self.width
     }
 
+    /// The places of a row that are not finished.
+    fn live(&self, step: Val<usize>) -> Val<usize> {
+        Val::from(*self.width).saturating_sub(step)
+    }
+
     /// The share of a winner whose row is being written.
     #[device]
     fn share(&self, tag: Val<u32>, step: Val<usize>) -> Share<T> {
         barrier();
-        let value = self
-            .pivot_rows
-            .load_or_zero(self.start(step) + local_id(), (local_id() < *self.width) & (tag != 0));
+        let value = self.pivot_rows.load_or_zero(
+            self.start(step) + local_id(),
+            (local_id() < self.live(step)) & (tag != 0),
+        );
         Share { tag, value, head: Val::zero() }
     }
 
@@ -149,8 +155,8 @@ impl<T: Field> Method<T> for Pivoting<T> {
         };
         let own = rows.entries.iter().zip(&rows.numbers).map(candidate).reduce(Candidate::better);
         let best = own.unwrap_or_else(Candidate::none).across_group(1);
-        let start = self.start(step);
-        rows.write_row(!best.tag, &mut self.pivot_rows, start);
+        let live_part = [self.start(step), self.live(step)];
+        rows.write_row(!best.tag, &mut self.pivot_rows, live_part);
         self.share(best.tag, step)
     }
 
@@ -173,7 +179,7 @@ impl<T: Field> Method<T> for Pivoting<T> {
         self.pivot_rows.store_if(start + place, Val::zero(), is_finished);
         barrier();
         let (pivot_row, chosen, top) =
-            (rows.read_row(&self.pivot_rows, start), !share.tag, step as u32);
+            (rows.read_row(&self.pivot_rows, [start, self.live(step)]), !share.tag, step as u32);
         let is_zero = pivot_row[0] == Val::zero();
         let pivot = select::<T>(is_zero, T::lit(1.0), pivot_row[0]);
         // Not every device divides well by numbers near the ends of the range.
@@ -210,7 +216,6 @@ pub(super) unsafe fn lu_panel<T: Field>(
     numbers: &mut Traced<Option<MatrixMut<'_, u32>>>,
     launch: &mut Traced<Launch<'_, T>>,
 ) {
-    hint_groups_per_unit(crate::linalg::blocking::knob("H", 0));
     let [_, member] = group_ids();
     let mut a = a.member(member);
     let [before, after] = progress(launch, a.cols());

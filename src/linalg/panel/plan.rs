@@ -4,7 +4,7 @@ use super::exchange::Exchange;
 use super::{Launch, Method, Pace, Rows, Shares, Tile};
 use crate::kernel::footprint::{any_buffer, any_matrix, shared_bytes};
 use crate::linalg::BlasScalar;
-use crate::linalg::blocking::{Blocking, knob};
+use crate::linalg::blocking::Blocking;
 use crate::linalg::groups::{halvings, no_room};
 use crate::prelude::*;
 use crate::{Aspect, DeviceKind, Requirement, Result, Workspace};
@@ -40,8 +40,8 @@ impl Plan {
             .min(panel_items);
         // A GPU is faster with a row for each work-item, as long as it has the compute units.
         let units = if info.kind == DeviceKind::Cpu { 1 } else { info.compute_units.unwrap_or(1) };
-        let is_crowded = a.rows() > items
-            && a.rows().div_ceil(items).saturating_mul(a.batch()) > knob("U", units);
+        let is_crowded =
+            a.rows() > items && a.rows().div_ceil(items).saturating_mul(a.batch()) > units;
         let each = if is_crowded { each } else { 1 };
 
         let measured = |tile: Tile| {
@@ -56,7 +56,7 @@ impl Plan {
         };
         let fits = |tile: &Tile| {
             tile.width <= tile.items
-                && shared_bytes(device, [tile.items, 1], *tile, &measured).is_some()
+                && shared_bytes(device, [tile.items, 1], *tile, measured).is_some()
         };
         let tile =
             halvings(items).flat_map(with_items).find(fits).ok_or_else(|| no_room::<T>(device))?;
@@ -93,10 +93,7 @@ fn any_exchange<'a, T: Field>(tile: Tile) -> Traced<Exchange<'a, T>> {
 }
 
 fn pace(device: &Device, groups: usize, batch: usize) -> Pace {
-    let units = device
-        .info()
-        .compute_units
-        .filter(|_| device.info().has_root_barrier && knob("ROOT", 1) == 1);
+    let units = device.info().compute_units.filter(|_| device.info().has_root_barrier);
     match groups {
         ..=1 => Pace::Alone,
         _ if groups.saturating_mul(batch) <= units.unwrap_or(0).min(MAX_SHARES) => Pace::Together,

@@ -77,26 +77,45 @@ impl<T: Field> Rows<T> {
         self.entries[i] = updated.skip(1).chain([finished]).collect();
     }
 
-    /// A whole row of `shared` from `start` on, which is a multiple of its width.
-    pub fn read_row(&self, shared: &Shared<T>, start: Val<usize>) -> Vec<Val<T>> {
+    /// A row of `shared` from `start` on, which is a multiple of its width. Entries past the first `live`
+    /// may be taken for zeros.
+    pub fn read_row(&self, shared: &Shared<T>, [start, live]: [Val<usize>; 2]) -> Vec<Val<T>> {
         // SAFETY: shared arrays are aligned, and a row is whole vectors.
-        let load = |at: usize| unsafe { shared.load_aligned(start + at, Self::VECTOR, true) };
+        let load = |at: usize| unsafe {
+            shared.load_aligned(start + at, Self::VECTOR, Self::is_live(at, live))
+        };
         (0..self.entries[0].len()).step_by(Self::VECTOR).flat_map(load).collect()
     }
 
     /// Writes the work-item's row whose number is `number`, if it has that one, as [`Self::read_row`] reads it.
     #[device]
-    pub fn write_row(&self, number: Val<u32>, shared: &mut Shared<T>, start: Val<usize>) {
+    pub fn write_row(
+        &self,
+        number: Val<u32>,
+        shared: &mut Shared<T>,
+        [start, live]: [Val<usize>; 2],
+    ) {
         #[unroll]
         for (entries, own) in self.entries.iter().zip(&self.numbers) {
             if *own == number {
                 #[unroll]
                 for (at, vector) in entries.chunks(Self::VECTOR).enumerate() {
                     // SAFETY: as there.
-                    unsafe { shared.store_aligned(start + at * Self::VECTOR, vector, true) };
+                    unsafe {
+                        shared.store_aligned(
+                            start + at * Self::VECTOR,
+                            vector,
+                            Self::is_live(at * Self::VECTOR, live),
+                        )
+                    };
                 }
             }
         }
+    }
+
+    /// Places share their tests in eights.
+    fn is_live(place: usize, live: Val<usize>) -> Val<bool> {
+        Val::from(place / 8 * 8).below(live) | (place < 8)
     }
 
     const VECTOR: usize = 16 / size_of::<T>();

@@ -91,7 +91,7 @@ impl<T: Field> Method<T> for Reflecting<T> {
         let x: Vec<_> = rows.entries.iter().zip(&rows.numbers).map(below).collect();
         let own = x.iter().map(|entry| Scale::of(*entry)).fold(Scale::smallest(), Scale::max);
         let scale = own.across_sub_groups();
-        rows.write_row(step as u32, &mut self.head, Val::zero());
+        rows.write_row(step as u32, &mut self.head, [Val::zero(), Val::from(*self.width)]);
 
         let mut sums = vec![Val::<T>::zero(); *self.width];
         #[unroll]
@@ -152,7 +152,13 @@ impl<T: Field> Method<T> for Reflecting<T> {
         self.record(step, place, reflector.tau, product);
         barrier();
 
-        let (weights, top) = (rows.read_row(&self.weights, Val::zero()), step as u32);
+        let (weights, top) = (
+            rows.read_row(
+                &self.weights,
+                [Val::zero(), Val::from(*self.width).saturating_sub(step)],
+            ),
+            step as u32,
+        );
         #[unroll]
         for i in 0..rows.numbers.len() {
             let (number, entry) = (rows.numbers[i], rows.entries[i][0]);
