@@ -10,7 +10,7 @@ use super::case::{length, random, with_blas_type};
 use super::in_place::{Arguments, Scalar, time_on_copies};
 use super::report::{Record, Work, verify};
 use crate::Result;
-use crate::peers::cuda::Session;
+use crate::peers::cuda::keep_awake;
 use crate::peers::{Solved, Solver, System, nvidia_solvers, openblas_solvers};
 
 type Wide = Complex<f64>;
@@ -57,8 +57,7 @@ fn measure<T: Scalar>(queue: &Queue, solver: Solver, arguments: &Arguments) -> R
     let (mut a, triangles) = (queue.zeros::<T>(system.a.len())?, queue.upload(&system.triangles)?);
     let (mut pivots, mut tau) = (queue.zeros(m.min(n) * batch)?, queue.zeros(m.min(n) * batch)?);
     let mut info = queue.zeros(batch)?;
-    // Under Vulkan alone, NVIDIA's cards lower their clock between short calls.
-    let _awake = (!arguments.case.no_peer).then(|| Session::open(queue.device().info()));
+    let _awake = (!arguments.case.no_peer).then(|| keep_awake(queue.device().info()));
     let (time, kernels) =
         time_on_copies(queue, arguments.profile, &system.a, &mut a, |queue, a| {
             let a = MatrixMut::strided(a, m, n, layout, m, batch, m * n)?;

@@ -247,3 +247,8 @@ pub fn copy(info: &DeviceInfo, direction: Direction, bytes: usize) -> Result<Opt
         wall_timer(|| session.copy(to, from, bytes), || session.wait()).median().map(Some)
     }
 }
+
+/// Holds a context on the card, if it is NVIDIA's. Under Vulkan alone, those lower their clock between short calls.
+pub fn keep_awake(info: &DeviceInfo) -> impl Sized {
+    Session::open(info)
+}
