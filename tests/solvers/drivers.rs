@@ -64,10 +64,8 @@ fn factors_multiply_back<T: Blas>(queue: &Queue) -> Result<()> {
 }
 
 fn least_squares<T: Blas>(queue: &Queue) -> Result<()> {
-    let most = <T::Real as Float>::MAX;
-    for [of_a, of_b] in
-        [[1.0, 1.0], [most / 2.0, most / 2.0], [1e4 / most, 1e4 / most], [1e4 / most, 1e-6]]
-    {
+    let (most, tiny) = (<T::Real as Float>::MAX, 4.0 * tiny::<T>(queue.device()));
+    for [of_a, of_b] in [[1.0, 1.0], [most / 2.0, most / 2.0], [tiny, tiny], [tiny, 1e-6]] {
         let solve = |a: &HostMatrix<T>, b: &HostMatrix<T>| -> Result<Exact> {
             let (a, b) =
                 (upload(queue, &scaled(a, |_, _| of_a))?, upload(queue, &scaled(b, |_, _| of_b))?);

@@ -23,7 +23,7 @@ fn main() -> std::process::ExitCode {
     suite.run()
 }
 
-/// Registers a generic case for each of the four types. A CPU's driver compiles slowly, so it gets two.
+/// Registers a generic case for each of the four types. A CPU's driver compiles slowly, so it gets one.
 macro_rules! each_type {
     ($suite:expr, $name:literal, $case:ident $(, $method:ident)*) => {{
         use compat::{Backend, Complex, Device, DeviceKind};
@@ -34,7 +34,7 @@ macro_rules! each_type {
         $suite.case(concat!($name, "::f32"), $case::<f32>)$(.$method())*;
         $suite.case(concat!($name, "::f64"), $case::<f64>).needs_type::<f64>().only_if(is_quick, reason);
         $suite.case(concat!($name, "::c32"), $case::<Complex<f32>>).only_if(is_quick, reason);
-        $suite.case(concat!($name, "::c64"), $case::<Complex<f64>>).needs_type::<f64>()$(.$method())*;
+        $suite.case(concat!($name, "::c64"), $case::<Complex<f64>>).needs_type::<f64>().only_if(is_quick, reason)$(.$method())*;
     }};
 }
 use each_type;

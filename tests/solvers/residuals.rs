@@ -59,6 +59,12 @@ pub fn assert_product<T: Sample>(factors: [&Exact; 2], expected: &Exact, what: &
     }
 }
 
+/// A size near the bottom of the range. It is further up where a device would take some entries for zeros.
+pub fn tiny<T: Blas>(device: &Device) -> f64 {
+    let margin = if device.info().subnormals == Some(true) { 4096.0 } else { 1e10 };
+    margin / <T::Real as Float>::MAX
+}
+
 pub fn is_in(triangle: Triangle, row: usize, col: usize) -> bool {
     if triangle == Triangle::Lower { row >= col } else { row <= col }
 }

@@ -59,7 +59,7 @@ fn hard<T: Blas>(queue: &Queue) -> Result<()> {
         [std::slice::from_ref(&a), std::slice::from_ref(&b)],
         (Storage::USUAL, false),
     )?;
-    for size in [most / 64.0, 4096.0 / most] {
+    for size in [most / 64.0, tiny::<T>(queue.device())] {
         let a = scaled(&with_diagonal(&a, |_| 40.0), |_, _| size);
         check_trsm(queue, form, [&[a], &[scaled(&b, |_, _| size)]], (Storage::USUAL, false))?;
     }
