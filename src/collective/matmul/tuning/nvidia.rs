@@ -10,6 +10,7 @@ pub(super) fn rows(
     info: &DeviceInfo,
 ) -> Option<&'static [Row]> {
     match (engine, arithmetic.input_bytes()) {
+        (Engine::Fragments, 1) => Some(FRAGMENTS_1),
         (Engine::Fragments, 2) if info.has(Aspect::AsyncCopy) => Some(FRAGMENTS_2),
         (Engine::Fragments, 2) => Some(FRAGMENTS_2_SYNCHRONOUS),
         (Engine::Registers, _) if arithmetic.sum_bytes() == 4 => Some(REGISTERS_4),
@@ -25,6 +26,12 @@ const REGISTERS_4: &[Row] = &[
     Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 8, speeds: [50; 4] },
     Row { tile: [16, 64, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [33; 4] },
     Row { tile: [64, 16, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [33; 4] },
+];
+
+#[rustfmt::skip]
+const FRAGMENTS_1: &[Row] = &[
+    Row { tile: [128, 128, 64], part: [64, 32], stages: 4, per_unit: 1, speeds: [100; 4] },
+    Row { tile: [64, 64, 64], part: [32, 32], stages: 2, per_unit: 3, speeds: [60; 4] },
 ];
 
 /// The first needs the 163 KiB of sm_80, and the next two fit the 99 KiB of the others.
