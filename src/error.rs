@@ -105,6 +105,21 @@ pub enum Error {
         /// What it did.
         reason: String,
     },
+    /// The queue was destroyed, or forgotten by a reset.
+    #[error("the queue was destroyed or its device was reset; get a new one from the device")]
+    QueueClosed,
+    /// The device is gone, and every later call on it fails in the same way.
+    #[error("the device is lost: {0}")]
+    DeviceLost(String),
+    /// A call to the driver or the operating system failed.
+    #[error("{operation} failed: {message}")]
+    #[non_exhaustive]
+    Driver {
+        /// What was being done.
+        operation: &'static str,
+        /// The driver's own words.
+        message: String,
+    },
     /// A matrix has no inverse, or for least squares its columns are not independent.
     #[error("{} is singular: its column {column} depends on those before it", Member(*member, *batch))]
     #[non_exhaustive]
@@ -126,21 +141,6 @@ pub enum Error {
         member: usize,
         /// The matrices in the batch.
         batch: usize,
-    },
-    /// The queue was destroyed, or forgotten by a reset.
-    #[error("the queue was destroyed or its device was reset; get a new one from the device")]
-    QueueClosed,
-    /// The device is gone, and every later call on it fails in the same way.
-    #[error("the device is lost: {0}")]
-    DeviceLost(String),
-    /// A call to the driver or the operating system failed.
-    #[error("{operation} failed: {message}")]
-    #[non_exhaustive]
-    Driver {
-        /// What was being done.
-        operation: &'static str,
-        /// The driver's own words.
-        message: String,
     },
 }
 

@@ -28,7 +28,7 @@ impl<T: BlasScalar> Bidiagonal<T> {
     ///
     /// # Errors
     ///
-    /// [`Error::OutOfMemory`] if they do not fit.
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if they do not fit.
     pub fn new(queue: &Queue, m: usize, n: usize) -> Result<Self> {
         Self::batched(queue, m, n, 1)
     }
@@ -37,7 +37,7 @@ impl<T: BlasScalar> Bidiagonal<T> {
     ///
     /// # Errors
     ///
-    /// [`Error::OutOfMemory`] if they do not fit.
+    /// [`Error::OutOfMemory`](crate::Error::OutOfMemory) if they do not fit.
     pub fn batched(queue: &Queue, m: usize, n: usize, batch: usize) -> Result<Self> {
         let len = m.min(n).saturating_mul(batch);
         Ok(Self {
