@@ -1,5 +1,7 @@
 //! The kernel's side of a planned product: a schedule, a main loop and an epilogue.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
 use super::epilogue::{Epilogue, Output, Writer};
 use super::main_loop::Tail;
 use super::partials::{self, Partials};
@@ -32,6 +34,10 @@ pub struct Matmul<'a, T: MatmulScalar, O: Number> {
     output: Traced<Output<'a, O>>,
     used: Const<bool>,
 }
+
+// A `Source` could hold a closure, but a plan's are always in memory.
+impl<T: MatmulScalar, O: Number> UnwindSafe for Matmul<'_, T, O> {}
+impl<T: MatmulScalar, O: Number> RefUnwindSafe for Matmul<'_, T, O> {}
 
 impl<'a, T: MatmulScalar, O: Number> Matmul<'a, T, O> {
     pub(super) fn new(sums: Traced<Sums<'a, T>>, output: Traced<Output<'a, O>>) -> Self {
