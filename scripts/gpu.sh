@@ -17,7 +17,7 @@ set -euo pipefail
 pack() {
     cd "$(dirname "$0")/.."
     local folder=dist/compat profile=${PROFILE:-release} suites=("$@")
-    [ $# -gt 0 ] || suites=(runtime kernels collective gemm bidiagonal)
+    [ $# -gt 0 ] || suites=(runtime kernels collective gemm bidiagonal solvers)
     rm -rf "$folder"
     mkdir -p "$folder/tests"
     cargo build --workspace --profile "$profile" --bin compat "${suites[@]/#/--test=}" \

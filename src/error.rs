@@ -120,11 +120,11 @@ pub enum Error {
         /// The driver's own words.
         message: String,
     },
-    /// A matrix has no inverse, or for least squares its columns are not independent.
+    /// A matrix has no inverse.
     #[error("{} is singular: its column {column} depends on those before it", Member(*member, *batch))]
     #[non_exhaustive]
     Singular {
-        /// The first such column, counted from 0. For a wide least-squares problem it is a row.
+        /// The first such column, counted from 0.
         column: usize,
         /// The matrix's place in its batch.
         member: usize,
@@ -137,6 +137,24 @@ pub enum Error {
     NotPositiveDefinite {
         /// The first column whose pivot is not a positive, finite number, counted from 0.
         column: usize,
+        /// The matrix's place in its batch.
+        member: usize,
+        /// The matrices in the batch.
+        batch: usize,
+    },
+    /// A matrix has no singular values or eigenvalues, since it holds a NaN or an infinity.
+    #[error("{} holds a NaN or an infinity", Member(*member, *batch))]
+    #[non_exhaustive]
+    NotFinite {
+        /// The matrix's place in its batch.
+        member: usize,
+        /// The matrices in the batch.
+        batch: usize,
+    },
+    /// An iteration has reached its bound.
+    #[error("an iteration has not converged for {}", Member(*member, *batch))]
+    #[non_exhaustive]
+    NoConvergence {
         /// The matrix's place in its batch.
         member: usize,
         /// The matrices in the batch.

@@ -8,6 +8,9 @@ use compat::{Buffer, Layout, Matrix, MatrixMut, Queue, Triangle};
 
 use crate::offload::Result;
 
+/// The length of a workspace that asks what its length should be.
+pub const QUERY: i32 = -1;
+
 /// A column-major array of the caller's.
 #[derive(Clone, Copy)]
 pub struct Array<T> {

@@ -5,7 +5,7 @@
 use compat::linalg::{self, Bidiagonal, BidiagonalOptions, BlasScalar};
 use compat::testing::Sample;
 
-use crate::array::{Array, workspace_size};
+use crate::array::{Array, QUERY, workspace_size};
 use crate::offload::{HandOver, Result, Symbol};
 
 /// A reduction pays from this many steps, each of which reads a matrix of this many elements.
@@ -130,7 +130,7 @@ pub unsafe fn gebrd<T: BlasScalar<Real: Sample> + Sample>(
     &lwork: &i32,
     info: &mut i32,
 ) -> HandOver {
-    let is_query = lwork == -1;
+    let is_query = lwork == QUERY;
     let least = if m.min(n) <= 0 { 1 } else { m.max(n) };
     let checks = [(1, m < 0), (2, n < 0), (4, lda < m.max(1)), (10, lwork < least && !is_query)];
     if !symbol.accept(&checks, info) {

@@ -19,6 +19,7 @@ mod blas;
 mod next;
 mod offload;
 mod qr;
+mod spectra;
 mod systems;
 
 use compat::Complex;
@@ -109,3 +110,20 @@ export_each!(bidiagonal::gebrd (
     m: &i32, n: &i32, a: *mut T, lda: &i32, d: *mut R, e: *mut R, tauq: *mut T, taup: *mut T, work: &mut T,
     lwork: &i32, info: &mut i32
 ) []: sgebrd_ f32, dgebrd_ f64, cgebrd_ C32, zgebrd_ C64);
+
+export_each!(spectra::gesdd (
+    jobz: &u8, m: &i32, n: &i32, a: *mut T, lda: &i32, s: *mut R, u: *mut T, ldu: &i32, vt: *mut T, ldvt: &i32,
+    work: &mut T, lwork: &i32, iwork: *mut i32, info: &mut i32
+) [usize]: sgesdd_ f32, dgesdd_ f64);
+export_each!(spectra::complex_gesdd (
+    jobz: &u8, m: &i32, n: &i32, a: *mut T, lda: &i32, s: *mut R, u: *mut T, ldu: &i32, vt: *mut T, ldvt: &i32,
+    work: &mut T, lwork: &i32, rwork: *mut R, iwork: *mut i32, info: &mut i32
+) [usize]: cgesdd_ C32, zgesdd_ C64);
+export_each!(spectra::syevd (
+    jobz: &u8, uplo: &u8, n: &i32, a: *mut T, lda: &i32, w: *mut R, work: &mut T, lwork: &i32, iwork: &mut i32,
+    liwork: &i32, info: &mut i32
+) [usize, usize]: ssyevd_ f32, dsyevd_ f64);
+export_each!(spectra::heevd (
+    jobz: &u8, uplo: &u8, n: &i32, a: *mut T, lda: &i32, w: *mut R, work: &mut T, lwork: &i32, rwork: &mut R,
+    lrwork: &i32, iwork: &mut i32, liwork: &i32, info: &mut i32
+) [usize, usize]: cheevd_ C32, zheevd_ C64);

@@ -54,7 +54,7 @@ impl Symbol {
         Self { name, next: AtomicPtr::new(ptr::null_mut()), has_failed: AtomicBool::new(false) }
     }
 
-    fn next(&self) -> HandOver {
+    pub fn next(&self) -> HandOver {
         let find =
             || next::find(self.name).inspect(|found| self.next.store(found.as_ptr(), Relaxed));
         Address::new(self.next.load(Relaxed)).or_else(find)

@@ -7,10 +7,8 @@
 use compat::linalg::{self, BlasScalar, Side, Unitary};
 use compat::testing::Sample;
 
-use crate::array::{Array, workspace_size};
+use crate::array::{Array, QUERY, workspace_size};
 use crate::offload::{HandOver, Symbol, pays};
-
-const QUERY: i32 = -1;
 
 /// # Safety
 ///

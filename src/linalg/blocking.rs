@@ -24,6 +24,8 @@ pub(super) struct Blocking {
     pub outer: usize,
     /// Between those limits, the number of such blocks.
     pub outer_blocks: usize,
+    /// The largest blocks of divide and conquer whose vectors one plain launch merges, rather than GEMMs.
+    pub small_merge: usize,
 }
 
 /// Measured on Hopper, for real types.
@@ -35,6 +37,7 @@ const NVIDIA: Blocking = Blocking {
     diagonal: [16, 8, 2],
     outer: 512,
     outer_blocks: 16,
+    small_merge: 256,
 };
 /// It spills on no maker's compiler.
 const DEFAULT: Blocking =
@@ -48,6 +51,7 @@ const INTERPRETING_CPU: Blocking = Blocking {
     diagonal: [16, 4, 0],
     outer: 256,
     outer_blocks: 8,
+    small_merge: 16,
 };
 /// One that compiles kernels is slow to compile long ones.
 const COMPILING_CPU: Blocking = Blocking {
@@ -58,6 +62,7 @@ const COMPILING_CPU: Blocking = Blocking {
     diagonal: [8, 2, 0],
     outer: 64,
     outer_blocks: 8,
+    small_merge: 64,
 };
 
 impl Blocking {

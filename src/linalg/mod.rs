@@ -8,6 +8,7 @@ mod blocking;
 mod checks;
 mod cholesky;
 mod determinant;
+mod divide;
 mod elementwise;
 mod gemm;
 mod groups;
@@ -18,9 +19,12 @@ pub(crate) mod owned;
 mod panel;
 mod qr;
 mod scaling;
+mod scratch;
 mod solve;
+mod spectral;
 mod sums;
 mod triangular;
+mod tridiagonal;
 mod vector;
 
 pub use bidiagonal::*;
@@ -35,7 +39,11 @@ pub use lu::{getrf, getrf_workspace_bytes, getrs};
 pub use norms::{Norm, norm};
 pub use owned::{add, from_diagonal, identity, matmul, sub, transpose, tril, triu};
 pub use qr::{geqrf, geqrf_workspace_bytes, geqrs, geqrs_workspace_bytes};
-pub use solve::{Lu, Qr, cholesky, inv, lstsq, lu, qr, solve, solve_each};
+pub use solve::{
+    Eigh, Lu, Qr, Svd, cholesky, cond, eigh, eigvalsh, inv, lstsq, lu, matrix_rank, pinv, qr,
+    solve, solve_each, svd, svd_full, svdvals,
+};
+pub use spectral::{gesdd, gesdd_workspace_bytes, syevd, syevd_workspace_bytes};
 pub use triangular::{Diagonal, trsm, trsm_workspace_bytes};
 pub use vector::*;
 

@@ -34,7 +34,7 @@ pub(super) fn team_sums<T: Field>(values: Vec<Val<T>>, width: usize) -> Val<T> {
 ///
 /// In each round a work-item passes on one half of its values and takes over the other half.
 #[device]
-fn lane_sums<T: Field>(values: Vec<Val<T>>, lanes: usize) -> Vec<Val<T>> {
+pub(super) fn lane_sums<T: Field>(values: Vec<Val<T>>, lanes: usize) -> Vec<Val<T>> {
     (0..lanes.ilog2()).map(|bit| 1usize << bit).fold(values, |values, mask| {
         let is_upper = sub_group::lane() & mask != 0;
         let exchange = |pair: &[Val<T>]| {

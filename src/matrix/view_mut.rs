@@ -97,6 +97,18 @@ impl<'a, T: Element> MatrixMut<'a, T> {
         Matrix { storage: self.storage.as_view(), shape: self.shape, conjugated: false }
     }
 
+    /// The same matrix: as one of `U` if that is its own type, and otherwise as it is.
+    pub(crate) fn into_type<U: Element>(self) -> Result<MatrixMut<'a, U>, Self> {
+        if std::any::TypeId::of::<T>() != std::any::TypeId::of::<U>() {
+            return Err(self);
+        }
+        let view = self.storage.into_view();
+        Ok(MatrixMut {
+            storage: ViewMut::new(crate::View::new(view.region(), view.len())),
+            shape: self.shape,
+        })
+    }
+
     /// The memory from the first element to the last. Its padding must not be written.
     pub(crate) fn storage_mut(&mut self) -> ViewMut<'_, T> {
         self.storage.as_view_mut()

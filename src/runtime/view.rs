@@ -95,7 +95,7 @@ impl<T: Element> View<'_, T> {
 
 impl<'a, T> ViewMut<'a, T> {
     /// The caller has the only access to the view's elements for `'a`.
-    pub(super) fn new(view: View<'a, T>) -> Self {
+    pub(crate) fn new(view: View<'a, T>) -> Self {
         Self(view, PhantomData)
     }
 

@@ -191,8 +191,8 @@ fn refusals(queue: &Queue) -> Result<()> {
         (MainLoop::new(device, 64, options)?, MainLoop::new(device, 128, options)?);
     let range = Schedule::new(&narrow, [1; 3]).range();
     assert_error!(mixed(queue, range, &narrow, &wide, &mut out), Error::InvalidKernel { .. });
-    if let Some(host) = compat::cpu_device().ok().filter(|_| device.info().backend != Backend::Host)
-    {
+    let is_host = |device: &Device| device.info().backend == Backend::Host;
+    if let Some(host) = compat::cpu_device().ok().filter(|it| is_host(it) && !is_host(device)) {
         let foreign = MainLoop::new(&host, 64, options)?;
         let range = Schedule::new(&foreign, [1; 3]).range();
         assert_error!(

@@ -19,16 +19,16 @@ pub fn register(suite: &mut Suite) {
     suite.case("drivers::nan_is_never_hidden", nan_is_never_hidden).only_if(has_nan, "has no NaN");
 }
 
-fn upload<T: Sample>(queue: &Queue, a: &HostMatrix<T>) -> Result<MatrixBuf<T>> {
+pub fn upload<T: Sample>(queue: &Queue, a: &HostMatrix<T>) -> Result<MatrixBuf<T>> {
     MatrixBuf::from_slice(queue, a.rows(), a.cols(), Layout::ColumnMajor, a.as_slice())
 }
 
-fn read<T: Sample>(a: &MatrixBuf<T>) -> Result<Exact> {
+pub fn read<T: Sample>(a: &MatrixBuf<T>) -> Result<Exact> {
     HostMatrix::read(a.as_matrix()).map(|a| exact(&a))
 }
 
 #[track_caller]
-fn assert_near<T: Sample>(found: &Exact, expected: &Exact) {
+pub fn assert_near<T: Sample>(found: &Exact, expected: &Exact) {
     assert_eq!([found.rows(), found.cols()], [expected.rows(), expected.cols()]);
     assert_frobenius(found.as_slice(), expected.as_slice(), 50.0 * T::EPSILON);
 }
@@ -120,7 +120,6 @@ fn failures_name_the_column(queue: &Queue) -> Result<()> {
         Error::Singular { column: 1, member: 1, batch: 4, .. }
     );
     assert_error!(linalg::inv(queue, &a), Error::Singular { column: 1, member: 1, .. });
-    assert_error!(linalg::lstsq(queue, &a, &b), Error::Singular { column: 1, member: 1, .. });
     assert_error!(
         linalg::cholesky(queue, &a),
         Error::NotPositiveDefinite { column: 1, member: 1, .. }
@@ -137,14 +136,9 @@ fn failures_name_the_column(queue: &Queue) -> Result<()> {
         "member 1 of the batch of 4 is singular: its column 1 depends on those before it"
     );
 
-    let columns = HostMatrix::<f32>::random(300, 9, 1);
-    let repeated = MatrixBuf::from_fn(queue, 300, 12, |row, col| columns[(row, col % 9)])?;
-    assert_error!(
-        linalg::lstsq(queue, &repeated, &MatrixBuf::zeros(queue, 300, 1)?),
-        Error::Singular { column: 9, .. }
-    );
-    assert_error!(linalg::solve(queue, &repeated, &b), Error::InvalidSize(text) if text.contains("square"));
-    assert_error!(linalg::lstsq(queue, &repeated, &b), Error::InvalidSize(text) if text.contains("300 rows"));
+    let tall = MatrixBuf::zeros(queue, 300, 12)?;
+    assert_error!(linalg::solve(queue, &tall, &b), Error::InvalidSize(text) if text.contains("square"));
+    assert_error!(linalg::lstsq(queue, &tall, &b), Error::InvalidSize(text) if text.contains("300 rows"));
     Ok(())
 }
 

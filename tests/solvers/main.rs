@@ -4,11 +4,15 @@ mod cholesky;
 #[path = "../common/mod.rs"]
 mod common;
 mod drivers;
+mod eigh;
+mod hard;
 mod lu;
 mod matrices;
 mod qr;
 mod residuals;
 mod resources;
+mod spectra;
+mod svd;
 mod triangular;
 
 fn main() -> std::process::ExitCode {
@@ -19,6 +23,8 @@ fn main() -> std::process::ExitCode {
     lu::register(&mut suite);
     qr::register(&mut suite);
     drivers::register(&mut suite);
+    svd::register(&mut suite);
+    eigh::register(&mut suite);
     resources::register(&mut suite);
     suite.run()
 }

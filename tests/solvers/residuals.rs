@@ -166,7 +166,7 @@ impl Storage {
         }
     }
 
-    fn store<T: Sample>(
+    pub fn store<T: Sample>(
         self,
         queue: &Queue,
         which: usize,

@@ -81,7 +81,7 @@ pub struct Case {
     /// GEMM's depth [default: min(m, n)], or the block size nb of a reduction
     #[arg(short)]
     pub k: Option<NonZeroUsize>,
-    /// Matrices in a batch, for gemm, trsm, the factorisations and svdvals
+    /// Matrices in a batch, for gemm, trsm, the factorisations, svdvals, svd and eigh
     #[arg(long, default_value = "1")]
     pub batch: NonZeroUsize,
     /// Times no peer

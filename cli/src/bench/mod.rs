@@ -7,10 +7,12 @@ mod gemm;
 mod in_place;
 mod kernels;
 mod launch;
+mod probes;
 mod profile;
 mod report;
 mod routes;
 mod solvers;
+mod spectra;
 mod suite;
 mod sweep;
 mod syrk;
@@ -28,7 +30,7 @@ pub use gemm::Input;
 use report::Record;
 pub use timing::Timer;
 
-use crate::peers::Solver;
+use crate::peers::{Solver, Spectral};
 use crate::{Result, with_progress};
 
 #[derive(Args)]
@@ -78,6 +80,10 @@ enum Routine {
     Gebrd(in_place::Arguments),
     /// The singular values of an m x n matrix
     Svdvals(in_place::Arguments),
+    /// The thin SVD of an m x n matrix, with its vectors
+    Svd(in_place::Arguments),
+    /// The eigenvalues and eigenvectors of a symmetric or Hermitian n x n matrix
+    Eigh(in_place::Arguments),
     /// The cost of a cached launch, and the overlap on an out-of-order queue
     Launch(Case),
     /// Pinned uploads and downloads, and copies on the device, of n elements
@@ -119,6 +125,8 @@ impl Job {
             Routine::Labrd(arguments) => bidiagonal::labrd(queue, arguments),
             Routine::Gebrd(arguments) => bidiagonal::gebrd(queue, arguments),
             Routine::Svdvals(arguments) => bidiagonal::svdvals(queue, arguments),
+            Routine::Svd(arguments) => spectra::run(queue, Spectral::Svd, arguments),
+            Routine::Eigh(arguments) => spectra::run(queue, Spectral::Eigh, arguments),
             Routine::Launch(case) => launch::run(&self.device, case),
             Routine::Copy(case) => copy::run(queue, case),
             Routine::Reduce(case) => vector::reduce(queue, case),

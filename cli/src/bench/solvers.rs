@@ -8,12 +8,11 @@ use compat::testing::{self, Sample, frobenius_error};
 use super::Shape;
 use super::case::{length, random, with_blas_type};
 use super::in_place::{Arguments, Scalar, time_on_copies};
+use super::probes::{Wide, adjoint_times, dot, plus, times};
 use super::report::{Record, Work, verify};
 use crate::Result;
 use crate::peers::cuda::keep_awake;
 use crate::peers::{Solved, Solver, System, nvidia_solvers, openblas_solvers};
-
-type Wide = Complex<f64>;
 
 pub fn run(queue: &Queue, solver: Solver, arguments: &Arguments) -> Result<Vec<Record>> {
     with_blas_type!(arguments.case.ty, measure(queue, solver, arguments))
@@ -113,40 +112,6 @@ fn gflop<T: Sample>(solver: Solver, Shape { m, n, batch, .. }: Shape) -> f64 {
         Solver::Geqrf => short * short * (long - short / 3.0),
     };
     multiply_adds * testing::gemm_gflop::<T>(batch, 1, 1)
-}
-
-/// The product of `x` and those rows of each column of `a` that `rows` gives.
-fn times<T: Sample>(
-    a: &[T],
-    m: usize,
-    x: &[Wide],
-    rows: impl Fn(usize) -> [usize; 2],
-) -> Vec<Wide> {
-    let mut sums = vec![Wide::ZERO; m];
-    for (col, (column, x)) in a.chunks(m).zip(x).enumerate() {
-        let [start, end] = rows(col).map(|row| row.min(m));
-        sums[start..end]
-            .iter_mut()
-            .zip(&column[start..end])
-            .for_each(|(sum, entry)| *sum += entry.widen() * x);
-    }
-    sums
-}
-
-/// The product of `x` and the adjoint of the lower triangle of `a`, from `skip` rows below the diagonal.
-fn adjoint_times<T: Sample>(a: &[T], x: &[Wide], skip: usize) -> Vec<Wide> {
-    a.chunks(x.len())
-        .enumerate()
-        .map(|(col, column)| dot(&column[col + skip..], &x[col + skip..]))
-        .collect()
-}
-
-fn dot<T: Sample>(a: &[T], x: &[Wide]) -> Wide {
-    a.iter().zip(x).map(|(a, x)| a.widen().conj() * x).sum()
-}
-
-fn plus(a: Vec<Wide>, b: &[Wide]) -> Vec<Wide> {
-    a.into_iter().zip(b).map(|(a, b)| a + b).collect()
 }
 
 /// The relative error with which the factors of the first and the last member give it back, on a random vector.

@@ -32,6 +32,9 @@ const CUDA: &str = "
     gebrd --type f64 -m 2048 -n 8192
     labrd --type f64 -n 1024 -k 32
     svdvals --type f64 -n 2048
+    svd|eigh --type f32|f64 -n 1024|4096|8192
+    svd --type f32|f64 -m 65536 -n 256
+    svd|eigh --type f32|f64 -n 32 --batch 16384
     launch
     copy|reduce -n 134217728
     axpy -n 134217728 --per-item 1|4
@@ -44,6 +47,7 @@ const OTHER_GPU: &str = "
     gemm --type f32|f64|f16 -n 4096
     potrf|getrf|geqrf -n 8192
     gebrd --type f32|f64 -n 4096
+    svd|eigh -n 4096
     launch
     copy|reduce -n 134217728
     gemv --type f32|f16 -n 16384 --transpose n|t
@@ -55,6 +59,7 @@ const HOST: &str = "
     gemm --type f32|f64|f16 -n 2048
     trsm|potrf|getrf|geqrf --type f32|f64 -n 2048
     gebrd --type f64 -n 1024
+    svd|eigh --type f32|f64 -n 1024
     launch
     kernels
 ";

@@ -8,9 +8,11 @@ pub mod cublas;
 pub mod cuda;
 pub mod cuda_c;
 pub mod cusolver;
+pub mod cusolver_spectra;
 pub mod nvidia_solvers;
 pub mod openblas;
 pub mod openblas_solvers;
+pub mod openblas_spectra;
 pub mod opencl;
 
 use std::ffi::c_void;
@@ -91,6 +93,27 @@ pub struct Solved<T> {
     pub a: Vec<T>,
     pub pivots: Vec<i32>,
     pub tau: Vec<T>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Spectral {
+    Svd,
+    Eigh,
+}
+
+impl Spectral {
+    pub fn name(self) -> &'static str {
+        ["svd", "eigh"][self as usize]
+    }
+}
+
+/// A batch of packed, column-major matrices, of which the eigenproblem takes the lower triangles. The result is every
+/// member's values.
+pub struct Decomposition<T> {
+    pub routine: Spectral,
+    pub ty: Type,
+    pub shape: Shape,
+    pub a: Vec<T>,
 }
 
 #[derive(Clone, Copy)]

@@ -67,6 +67,15 @@ impl<T: Value> GlobalMatrix<T> {
         Self { start: member * self.batch_stride, ..self.selected() }
     }
 
+    /// The same member, with the compiler told that its columns are contiguous.
+    ///
+    /// # Safety
+    ///
+    /// They must be.
+    pub(crate) unsafe fn by_columns(&self) -> Self {
+        Self { strides: [1.into(), self.strides[1]], ..self.selected() }
+    }
+
     /// Another handle to the same member.
     pub(crate) fn selected(&self) -> Self {
         let storage =

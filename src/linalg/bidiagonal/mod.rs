@@ -26,4 +26,5 @@ mod workspace;
 pub use bisection::{singular_values, singular_values_workspace_bytes};
 pub use options::BidiagonalOptions;
 pub use outputs::{Bidiagonal, BidiagonalMut};
+pub(super) use routines::Reduction;
 pub use routines::{gebrd, gebrd_workspace_bytes, labrd, labrd_workspace_bytes};

@@ -8,7 +8,9 @@ use super::{BidiagonalMut, BidiagonalOptions};
 use crate::linalg::BlasScalar;
 use crate::linalg::checks::check_device;
 use crate::linalg::scaling::Scaling;
-use crate::{Device, Error, Event, Matrix, MatrixMut, Queue, Requirement, Result};
+use crate::{
+    Device, DeviceInfo, Error, Event, Matrix, MatrixMut, Queue, Requirement, Result, Workspace,
+};
 
 /// Reduces a matrix, or each of a batch, to real bidiagonal form: `A = Q B P^H`, as LAPACK's GEBRD.
 ///
@@ -153,4 +155,30 @@ fn workspace_bytes<T: BlasScalar>(
     options: &BidiagonalOptions,
 ) -> Result<usize> {
     Ok(Plan::new(device, a, goal, options)?.map_or(0, |plan| requirement(device, &plan, a).bytes()))
+}
+
+/// [`gebrd`] as a step of a routine, which has brought the matrix into range.
+pub(in crate::linalg) struct Reduction(Plan);
+
+impl Reduction {
+    /// For any matrix of this one's sizes and layout. `None` if it is empty.
+    pub fn new<T: BlasScalar>(device: &Device, a: Matrix<'_, T>) -> Result<Option<Self>> {
+        Ok(Plan::new(device, a, Goal::Whole, &BidiagonalOptions::default())?.map(Self))
+    }
+
+    pub fn requirement<T: BlasScalar>(&self, info: &DeviceInfo) -> Requirement {
+        self.0.requirement::<T>(info)
+    }
+
+    pub fn run<T: BlasScalar>(
+        &self,
+        queue: &Queue,
+        a: MatrixMut<'_, T>,
+        out: BidiagonalMut<'_, T>,
+        workspace: Workspace<'_>,
+    ) -> Result<()> {
+        let mut out =
+            out.checked(queue.device(), [a.rows(), a.cols(), a.batch()], a.rows().min(a.cols()))?;
+        reduce(queue, &self.0, a, &mut out, None, workspace)
+    }
 }

@@ -3,8 +3,8 @@
 use super::{GemmOptions, finish};
 use crate::collective::Routed;
 use crate::kernel::tile::{self, Factor};
-use crate::linalg::BlasScalar;
 use crate::linalg::elementwise::serving;
+use crate::linalg::vector::Arithmetic;
 use crate::prelude::*;
 use crate::{Aspect, Result, Triangle, Workspace};
 
@@ -15,7 +15,7 @@ const MIN_TILE_WORK: usize = 1 << 19;
 
 /// `C = alpha * A * B + beta * C` as a step of a factorisation, whose workspace has the `room_for_updates`
 /// left. It keeps to a triangle of C if one is given, though C be oblong.
-pub(in crate::linalg) fn update<T: BlasScalar>(
+pub(in crate::linalg) fn update<T: Arithmetic>(
     queue: &Queue,
     [alpha, beta]: [T; 2],
     [a, b]: [Matrix<'_, T>; 2],
@@ -40,7 +40,7 @@ pub(in crate::linalg) fn update<T: BlasScalar>(
 }
 
 /// `C -= A * B`, as an [`update`].
-pub(in crate::linalg) fn subtract_product<T: BlasScalar>(
+pub(in crate::linalg) fn subtract_product<T: Arithmetic>(
     queue: &Queue,
     factors: [Matrix<'_, T>; 2],
     c: MatrixMut<'_, T>,
@@ -51,7 +51,7 @@ pub(in crate::linalg) fn subtract_product<T: BlasScalar>(
 
 /// Sets `c` to a product or subtracts one from it, on a device that multiplies whole tiles. An epilogue would take
 /// it longer than a shallow product does.
-fn in_place<T: BlasScalar>(
+fn in_place<T: Arithmetic>(
     queue: &Queue,
     [a, b]: [Matrix<'_, T>; 2],
     mut c: MatrixMut<'_, T>,

@@ -5,14 +5,12 @@
 
 use crate::collective::room_for_updates;
 use crate::linalg::BlasScalar;
-use crate::linalg::elementwise::{copy, each_entry};
+use crate::linalg::elementwise::{copy, each_entry, serving};
 use crate::linalg::gemm::{subtract_product, update};
+use crate::linalg::scratch::Scratch;
 use crate::linalg::triangular::{Solver, Triangular};
 use crate::prelude::*;
 use crate::{DeviceInfo, Requirement, Result, Triangle, Workspace};
-
-/// The columns of the workspace's matrices start at multiples of this.
-const ALIGNMENT: usize = 4;
 
 /// Room for a block of reflectors, and for applying it. Any run of them on the diagonal is a block too.
 pub(in crate::linalg) struct BlockReflector<'a, T: BlasScalar> {
@@ -32,11 +30,7 @@ impl<'a, T: BlasScalar> BlockReflector<'a, T> {
         [rows, count, cols]: [usize; 3],
         batch: usize,
     ) -> Requirement {
-        let matrix = |rows: usize, cols: usize| {
-            Requirement::of::<T>(
-                rows.next_multiple_of(ALIGNMENT).saturating_mul(cols).saturating_mul(batch),
-            )
-        };
+        let matrix = |rows, cols| Scratch::new(rows, cols, batch).requirement::<T>();
         let products = room_for_updates::<T>(info, [count, cols.max(count), rows], batch);
         matrix(rows, count).and(matrix(count, count)).and(matrix(count, cols)).and(products)
     }
@@ -48,12 +42,8 @@ impl<'a, T: BlasScalar> BlockReflector<'a, T> {
         batch: usize,
         workspace: &mut Workspace<'a>,
     ) -> Result<Self> {
-        let mut matrix = |rows: usize, cols: usize| {
-            let ld = rows.next_multiple_of(ALIGNMENT);
-            // SAFETY: the vectors and the couplings are set before they are applied, and `apply` writes the weights.
-            let data = unsafe { workspace.take(ld * cols * batch) };
-            MatrixMut::strided(data, rows, cols, Layout::ColumnMajor, ld, batch, ld * cols)
-        };
+        // SAFETY: the vectors and the couplings are set before they are applied, and `apply` writes the weights.
+        let mut matrix = |rows, cols| unsafe { Scratch::new(rows, cols, batch).take(workspace) };
         let (vectors, couplings, weights) =
             (matrix(rows, count)?, matrix(count, count)?, matrix(count, cols)?);
         Ok(Self { vectors, couplings, weights, solver: Solver::new::<T>(device, count)? })
@@ -72,7 +62,8 @@ impl<'a, T: BlasScalar> BlockReflector<'a, T> {
 
     /// Sets the vectors from LAPACK's storage.
     pub fn unpack(&mut self, queue: &Queue, stored: Matrix<'_, T>) -> Result<()> {
-        unpack_vectors(queue, each_entry(stored), &stored, &mut self.vectors).map(drop)
+        unpack_vectors(queue, each_entry(self.vectors.as_matrix()), &stored, &mut self.vectors)
+            .map(drop)
     }
 
     /// Sets the couplings from the vectors. `tau` is a batch of columns.
@@ -121,7 +112,7 @@ fn unpack_vectors<T: Field>(stored: &GlobalMatrix<T>, v: &mut GlobalMatrix<T>) {
     let [row, col, member] = global_ids();
     let mut v = v.member(member);
     if row < v.rows() && col < v.cols() {
-        let below = stored.member(member).load_or_zero(row, col, row > col);
+        let below = serving(stored, member).load_or_zero(row, col, row > col);
         v[(row, col)] = select(row == col, T::lit(1.0), below);
     }
 }

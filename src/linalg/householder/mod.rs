@@ -6,4 +6,5 @@ mod unitary;
 
 pub(super) use block::BlockReflector;
 pub(super) use reflector::{Reflector, real};
+pub(super) use unitary::Reflecting;
 pub use unitary::{Unitary, apply_unitary, form_unitary, orgqr, ormqr, unitary_workspace_bytes};

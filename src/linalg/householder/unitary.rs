@@ -6,7 +6,8 @@ use crate::linalg::checks::{check_device, check_len};
 use crate::linalg::elementwise::set_diagonal_matrix;
 use crate::linalg::{BidiagonalOptions, BlasScalar, Side};
 use crate::{
-    Error, Event, IntoView, Layout, Matrix, MatrixMut, Queue, Requirement, Result, View, Workspace,
+    DeviceInfo, Error, Event, IntoView, Layout, Matrix, MatrixMut, Queue, Requirement, Result,
+    View, Workspace,
 };
 
 /// The fewest reflectors in a block, unless the options or the matrix have fewer.
@@ -52,6 +53,14 @@ impl<'a, T: BlasScalar> Unitary<'a, T> {
         Self::new(reduced.adjoint(), reduced.rows() >= reduced.cols(), "taup", taup.into_view())
     }
 
+    /// The Q of `A = Q T Q^H`, from the reduced matrix or batch.
+    pub(in crate::linalg) fn of_tridiagonal(
+        reduced: Matrix<'a, T>,
+        tau: View<'a, T>,
+    ) -> Result<Self> {
+        Self::new(reduced, true, "tau", tau)
+    }
+
     fn new(vectors: Matrix<'a, T>, shifted: bool, name: &str, tau: View<'a, T>) -> Result<Self> {
         check_len(name, tau.len(), vectors.rows().min(vectors.cols()), vectors.batch())?;
         Ok(Self { vectors, shift: shifted.into(), tau, conjugate_tau: false, adjoint: false })
@@ -68,8 +77,8 @@ impl<'a, T: BlasScalar> Unitary<'a, T> {
         Self { adjoint: !self.adjoint, ..self }
     }
 
-    fn t(self) -> Self {
-        Self { vectors: self.vectors.conj(), conjugate_tau: !self.conjugate_tau, ..self.adjoint() }
+    pub(in crate::linalg) fn conj(self) -> Self {
+        Self { vectors: self.vectors.conj(), conjugate_tau: !self.conjugate_tau, ..self }
     }
 
     fn reflectors(&self) -> usize {
@@ -84,11 +93,7 @@ impl<'a, T: BlasScalar> Unitary<'a, T> {
 
     /// What [`Self::multiply`] takes, for blocks of `nb` and a matrix of `others` columns.
     pub(in crate::linalg) fn requirement(&self, nb: usize, others: usize) -> Requirement {
-        let (batch, info) = (self.vectors.batch(), self.tau.device().info());
-        match [nb, others, batch].contains(&0) {
-            true => Requirement::default(),
-            false => BlockReflector::<T>::requirement(info, [self.order(), nb, others], batch),
-        }
+        requirement::<T>(self.tau.device().info(), [self.order(), nb, others], self.vectors.batch())
     }
 
     /// Multiplies `c` from the left, in blocks of `nb`. It saves work if it is told that `c` is an identity.
@@ -104,7 +109,8 @@ impl<'a, T: BlasScalar> Unitary<'a, T> {
         }
         let Self { vectors, shift, tau, conjugate_tau, adjoint } = *self;
         let steps = vectors.rows().min(vectors.cols());
-        let tau = Matrix::strided(tau, steps, 1, Layout::ColumnMajor, steps, c.batch(), steps)?;
+        let tau =
+            Matrix::strided(tau, steps, 1, Layout::ColumnMajor, steps, vectors.batch(), steps)?;
         let tau = if conjugate_tau { tau.conj() } else { tau };
         let mut room = BlockReflector::new(
             queue.device(),
@@ -129,6 +135,42 @@ impl<'a, T: BlasScalar> Unitary<'a, T> {
             }
         }
         Ok(())
+    }
+}
+
+fn requirement<T: BlasScalar>(info: &DeviceInfo, sizes: [usize; 3], batch: usize) -> Requirement {
+    match sizes.contains(&0) || batch == 0 {
+        true => Requirement::default(),
+        false => BlockReflector::<T>::requirement(info, sizes, batch),
+    }
+}
+
+/// A routine's plan for applying reflectors that it has yet to make.
+pub(in crate::linalg) struct Reflecting {
+    nb: usize,
+    pub needs: Requirement,
+}
+
+impl Reflecting {
+    /// For a unitary matrix of this order and at most so many reflectors, and a matrix of `others` columns.
+    pub fn new<T: BlasScalar>(
+        info: &DeviceInfo,
+        [order, reflectors, others]: [usize; 3],
+        batch: usize,
+    ) -> Self {
+        let nb = Blocking::of::<T>(info).outer_for(reflectors, MIN_BLOCK).min(reflectors);
+        Self { nb, needs: requirement::<T>(info, [order, nb, others], batch) }
+    }
+
+    /// Multiplies `c` from the left. One unitary matrix may serve a whole batch.
+    pub fn apply<T: BlasScalar>(
+        &self,
+        queue: &Queue,
+        unitary: Unitary<'_, T>,
+        c: MatrixMut<'_, T>,
+        workspace: Workspace<'_>,
+    ) -> Result<()> {
+        unitary.multiply(queue, self.nb, (c, false), workspace)
     }
 }
 
@@ -229,7 +271,8 @@ fn check_and_multiply<T: BlasScalar>(
 ) -> Result<Event> {
     let (order, batch, shape) = (unitary.order(), unitary.vectors.batch(), [c.rows(), c.cols()]);
     // `C U` is the transpose of `U^T C^T`.
-    let (unitary, mut c) = if side == Side::Left { (unitary, c) } else { (unitary.t(), c.t()) };
+    let (unitary, mut c) =
+        if side == Side::Left { (unitary, c) } else { (unitary.adjoint().conj(), c.t()) };
     if (c.rows(), c.batch()) != (order, batch) {
         return Err(Error::InvalidSize(format!(
             "a unitary matrix of order {order} (batch {batch}) does not match a {} x {} matrix (batch {}) on its {}",

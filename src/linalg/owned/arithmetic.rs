@@ -3,6 +3,7 @@
 use crate::collective::{MatmulOutput, MatmulScalar};
 use crate::linalg::checks::describe;
 use crate::linalg::elementwise::{copy_part, set_diagonal_matrix};
+use crate::linalg::vector::Arithmetic;
 use crate::linalg::{BlasScalar, axpy, copy, gemm};
 use crate::prelude::*;
 use crate::{Error, Result, Triangle};
@@ -102,7 +103,6 @@ pub fn matmul<'a, 'b, T>(
 where
     T: MatmulScalar<Accumulator: BlasScalar> + MatmulOutput<T>,
 {
-    use crate::linalg::vector::sealed::Sealed;
     let (a, b) = (a.into(), b.into());
     if a.cols() != b.rows() {
         let [a, b] = [a, b].map(describe);

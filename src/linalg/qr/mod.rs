@@ -42,26 +42,15 @@ pub fn geqrf<'a, T: BlasScalar>(
 fn factor<T: BlasScalar>(
     queue: &Queue,
     mut a: MatrixMut<'_, T>,
-    tau: ViewMut<'_, T>,
+    mut tau: ViewMut<'_, T>,
 ) -> Result<Event> {
     let (device, steps, batch) = (queue.device(), a.rows().min(a.cols()), a.batch());
     check_device(device, tau.device(), "tau")?;
     check_len("tau", tau.len(), steps, batch)?;
     let Some(sizes) = Sizes::new(device, a.as_matrix())? else { return queue.sequence(|_| Ok(())) };
-    let mut tau = MatrixMut::strided(tau, steps, 1, Layout::ColumnMajor, steps, batch, steps)?;
     let (call, needs) = (a.as_matrix().outline(), sizes.requirement::<T>(device, batch));
-    queue.rehearsed_routine(call, &needs, |queue, mut workspace| {
-        let mut workspace = workspace.reborrow();
-        let panels = Panels::new(queue, sizes.plan, &mut workspace)?;
-        let room = sizes
-            .block
-            .map(|it| BlockReflector::new(device, it, batch, &mut workspace))
-            .transpose()?;
-        let mut steps = Steps { queue, panels, workspace };
-        match room {
-            Some(room) => steps.factor(a.reborrow(), tau.reborrow(), room),
-            None => steps.factor_panel(a.reborrow(), tau.reborrow(), None),
-        }
+    queue.rehearsed_routine(call, &needs, |queue, workspace| {
+        sizes.factor(queue, a.reborrow(), tau.as_view_mut(), workspace)
     })
 }
 
@@ -74,7 +63,8 @@ pub fn geqrf_workspace_bytes<'a, T: BlasScalar>(
     Ok(Sizes::new(device, a)?.map_or(0, |sizes| sizes.requirement::<T>(device, a.batch()).bytes()))
 }
 
-struct Sizes {
+/// The plan of a factorisation.
+pub(super) struct Sizes {
     plan: Plan,
     /// Those of a [`BlockReflector`], unless the matrix is one panel.
     block: Option<[usize; 3]>,
@@ -82,7 +72,7 @@ struct Sizes {
 
 impl Sizes {
     /// `None` for an empty matrix.
-    fn new<T: BlasScalar>(device: &Device, a: Matrix<'_, T>) -> Result<Option<Self>> {
+    pub fn new<T: BlasScalar>(device: &Device, a: Matrix<'_, T>) -> Result<Option<Self>> {
         check_matrix(device, a, "A")?;
         let (plan, steps) = (Plan::new(device, a, Reflecting::measured)?, a.rows().min(a.cols()));
         let outer = Blocking::of::<T>(device.info()).outer_for(steps, plan.tile.width).min(steps);
@@ -90,10 +80,32 @@ impl Sizes {
         Ok((!a.is_empty()).then_some(Self { plan, block }))
     }
 
-    fn requirement<T: BlasScalar>(&self, device: &Device, batch: usize) -> Requirement {
+    pub fn requirement<T: BlasScalar>(&self, device: &Device, batch: usize) -> Requirement {
         let block =
             self.block.map(|sizes| BlockReflector::<T>::requirement(device.info(), sizes, batch));
         self.plan.requirement::<T>().and(block.unwrap_or_default())
+    }
+
+    pub fn factor<T: BlasScalar>(
+        &self,
+        queue: &Queue,
+        a: MatrixMut<'_, T>,
+        tau: ViewMut<'_, T>,
+        mut workspace: Workspace<'_>,
+    ) -> Result<()> {
+        let (steps, batch, mut workspace) =
+            (a.rows().min(a.cols()), a.batch(), workspace.reborrow());
+        let tau = MatrixMut::strided(tau, steps, 1, Layout::ColumnMajor, steps, batch, steps)?;
+        let panels = Panels::new(queue, self.plan, &mut workspace)?;
+        let room = self
+            .block
+            .map(|it| BlockReflector::new(queue.device(), it, batch, &mut workspace))
+            .transpose()?;
+        let mut steps = Steps { queue, panels, workspace };
+        match room {
+            Some(room) => steps.factor(a, tau, room),
+            None => steps.factor_panel(a, tau, None),
+        }
     }
 }
 

@@ -17,6 +17,18 @@ pub(in crate::linalg) struct Scaling<'a, R: Float> {
     /// The scale of the largest entry that each work-group has met.
     largest: View<'a, R>,
     groups: usize,
+    /// Whether it is what brings the largest entry near 1, whatever that is.
+    normalises: bool,
+}
+
+/// The entries that stand for a matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Sample {
+    All,
+    /// The first, if that needs no scaling.
+    Corner,
+    /// Those of the Hermitian matrix that its lower triangle gives.
+    Hermitian,
 }
 
 fn groups_for<T: Value>(info: &DeviceInfo, a: Matrix<'_, T>) -> usize {
@@ -39,15 +51,53 @@ impl<'a, R: Float> Scaling<'a, R> {
         trusts_corner: bool,
         workspace: &mut Workspace<'a>,
     ) -> Result<Self> {
-        let info = queue.device().info();
-        let groups = groups_for(info, a.as_matrix());
-        let range = Self::range_for(info, a.as_matrix());
-        // SAFETY: the first launch writes every element.
-        let mut largest = unsafe { workspace.take(groups * a.batch()) };
-        find_largest(queue, range, &a.as_matrix(), trusts_corner, &mut largest)?;
-        let scaling = Self { largest: largest.into_view(), groups };
-        scale_matrix(queue, range, &scaling, a)?;
+        let sample = if trusts_corner { Sample::Corner } else { Sample::All };
+        let scaling = Self::measure(queue, a.as_matrix(), sample, workspace)?;
+        scale_matrix(queue, Self::range_for(queue.device().info(), a.as_matrix()), &scaling, a)?;
         Ok(scaling)
+    }
+
+    /// What would bring the largest entry of a Hermitian matrix near 1. The caller multiplies by it.
+    pub fn of_lower_triangle<T: BlasScalar<Real = R>>(
+        queue: &Queue,
+        a: Matrix<'_, T>,
+        workspace: &mut Workspace<'a>,
+    ) -> Result<Self> {
+        Ok(Self { normalises: true, ..Self::measure(queue, a, Sample::Hermitian, workspace)? })
+    }
+
+    fn measure<T: BlasScalar<Real = R>>(
+        queue: &Queue,
+        a: Matrix<'_, T>,
+        sample: Sample,
+        workspace: &mut Workspace<'a>,
+    ) -> Result<Self> {
+        let info = queue.device().info();
+        let groups = groups_for(info, a);
+        // SAFETY: the launch writes every element.
+        let mut largest = unsafe { workspace.take(groups * a.batch()) };
+        let [trusts_corner, is_hermitian] =
+            [Sample::Corner, Sample::Hermitian].map(|it| it == sample);
+        find_largest(
+            queue,
+            Self::range_for(info, a),
+            &a,
+            trusts_corner,
+            is_hermitian,
+            &mut largest,
+        )?;
+        Ok(Self { largest: largest.into_view(), groups, normalises: false })
+    }
+
+    /// Divides a column of `values` for each member of `a` by what that member was multiplied by.
+    pub fn undo<T: BlasScalar<Real = R>>(
+        &self,
+        queue: &Queue,
+        a: Matrix<'_, T>,
+        mut values: MatrixMut<'_, R>,
+    ) -> Result<()> {
+        let range = NdRange::groups(a.batch(), minor_group_size(queue.device().info()));
+        divide_values(queue, range, self, &a, &mut values).map(drop)
     }
 
     /// The range of a kernel that calls [`multiply`] for each member of `a`, which is not empty.
@@ -67,7 +117,9 @@ pub(in crate::linalg) fn factor<T: Field>(
     for group in (local_id()..scaling.groups).step_by(local_size()) {
         largest = largest.max(Scale::of(scaling.largest[member * scaling.groups + group]));
     }
-    largest.across_group().remedy(a)
+    let largest = largest.across_group();
+    let inverse = Scale::of(largest.recip::<T::Real>());
+    Scale { exponent: select(scaling.normalises, inverse.exponent, largest.remedy(a).exponent) }
 }
 
 /// The row and the column of an element, counted in the order of memory.
@@ -86,14 +138,23 @@ pub(in crate::linalg) fn element<T: Value>(
 fn find_largest<T: Field>(
     a: &GlobalMatrix<T>,
     trusts_corner: Val<bool>,
+    is_hermitian: Val<bool>,
     largest: &mut Global<T::Real>,
 ) {
     let [group, member] = group_ids();
     let a = a.member(member);
-    let mut scale = Scale::of(a[(0usize, 0usize)]);
+    let scale_at = |(row, col): (Val<usize>, Val<usize>)| {
+        let entry = a.load_or_zero(row, col, !is_hermitian | (row >= col));
+        Scale::of(select::<T>(
+            is_hermitian & (row == col),
+            Val::from_parts(entry.real(), Val::zero()),
+            entry,
+        ))
+    };
+    let mut scale = scale_at((Val::zero(), Val::zero()));
     if !(trusts_corner & scale.remedy(&a).is_one::<T::Real>()) {
         for index in (global_id()..(a.rows() * a.cols()).small()).step_by(global_size()) {
-            scale = scale.max(Scale::of(a[element(index, &a)]));
+            scale = scale.max(scale_at(element(index, &a)));
         }
     }
     let scale = scale.across_group().value::<T::Real>();
@@ -123,5 +184,17 @@ fn scale_matrix<T: Field>(scaling: &Traced<Scaling<'_, T::Real>>, a: &mut Global
     let factor = factor(scaling, &a, member);
     if !factor.is_one::<T::Real>() {
         multiply(&mut a, factor.value::<T::Real>(), |_, _| true.into());
+    }
+}
+
+#[kernel]
+fn divide_values<T: Field>(
+    scaling: &Traced<Scaling<'_, T::Real>>,
+    a: &GlobalMatrix<T>,
+    values: &mut GlobalMatrix<T::Real>,
+) {
+    let back = factor(scaling, a, group_id()).recip::<T::Real>();
+    for row in (local_id()..values.rows()).step_by(local_size()) {
+        values[(row, group_id())] *= back;
     }
 }

@@ -1,14 +1,22 @@
-//! Least squares by QR, as LAPACK's GELS.
+//! Least squares by QR, as LAPACK's GELS, and by the SVD of R where that is nearly singular.
 
-use super::{Statuses, right_hand_sides, singular};
+use super::rank::divide_by_values;
+use super::{Svd, right_hand_sides, svd};
+use crate::linalg::elementwise::{each_entry, serving};
+use crate::linalg::householder::Reflecting;
 use crate::linalg::scaling::{Scale, ScaledNorm, Scaling, bias, factor, multiply};
-use crate::linalg::{BlasScalar, Diagonal, Side, Unitary, copy, geqrf, geqrs, ormqr, trsm};
+use crate::linalg::vector::Arithmetic;
+use crate::linalg::{
+    BlasScalar, Diagonal, Norm, Side, Unitary, copy, from_diagonal, geqrf, matmul, norm, triu, trsm,
+};
 use crate::prelude::*;
 use crate::{Parts, Result, Triangle};
 
-/// The X that makes `|A X - B|` least. If A is wide, it is the shortest X with `A X = B`.
+/// The X that makes `|A X - B|` least, and the shortest of them if there are several.
 ///
-/// One A or one B may serve a whole batch.
+/// One A or one B may serve a whole batch. If the columns of A, or the rows of a wide A, are independent to within
+/// rounding, they may be of any sizes. Otherwise singular values up to `4 + sqrt(max(m, n))` roundings of the largest are
+/// taken for zeros. For another cutoff, use [`pinv`](crate::linalg::pinv).
 ///
 /// ```
 /// use compat::{MatrixBuf, linalg};
@@ -22,8 +30,7 @@ use crate::{Parts, Result, Triangle};
 ///
 /// # Errors
 ///
-/// [`Error::Singular`](crate::Error::Singular) if a column of A, or a row of a wide A, is a combination of those
-/// before it to within rounding.
+/// As for [`svd`].
 pub fn lstsq<'a, 'b, T: BlasScalar>(
     queue: &Queue,
     a: impl Into<Matrix<'a, T>>,
@@ -31,19 +38,14 @@ pub fn lstsq<'a, 'b, T: BlasScalar>(
 ) -> Result<MatrixBuf<T>> {
     let (a, info) = (a.into(), queue.device().info());
     let mut b = right_hand_sides(queue, a, b.into())?;
-    let (is_wide, batch) = (a.rows() < a.cols(), b.batch());
-    let mut x = MatrixBuf::batch_of_zeros(queue, batch, a.cols(), b.cols(), b.layout())?;
+    let mut x = MatrixBuf::batch_of_zeros(queue, b.batch(), a.cols(), b.cols(), b.layout())?;
     if a.is_empty() || b.is_empty() {
         return Ok(x);
     }
-    let mut tall = MatrixBuf::repeating(
-        queue,
-        if is_wide { a.adjoint() } else { a },
-        batch,
-        Layout::ColumnMajor,
-    )?;
-    let (steps, mut statuses) = (tall.cols(), Statuses(queue.zeros(batch)?));
-    let mut tau = queue.zeros(steps * batch)?;
+    let is_wide = a.rows() < a.cols();
+    let mut tall =
+        MatrixBuf::copy_of(queue, if is_wide { a.adjoint() } else { a }, Layout::ColumnMajor)?;
+    let (steps, mut tau) = (tall.cols(), queue.zeros(tall.cols() * tall.batch())?);
 
     let [for_a, for_b] =
         [&tall, &b].map(|it| Scaling::<T::Real>::requirement(info, it.as_matrix()));
@@ -54,28 +56,113 @@ pub fn lstsq<'a, 'b, T: BlasScalar>(
     let of_b = Scaling::apply(queue, &mut b.as_matrix_mut(), false, &mut workspace)?;
 
     geqrf(queue, &mut tall, &mut tau)?;
-    if is_wide {
-        // A = R^H Q^H, so X = Q R^-H B.
-        let lower = tall.block(..steps, ..)?.adjoint();
-        trsm(queue, Side::Left, Triangle::Lower, Diagonal::NonUnit, T::ONE, lower, &mut b)?;
-        copy(queue, &b, x.block_mut(..steps, ..)?)?;
-        ormqr(queue, Side::Left, Unitary::of_qr(&tall, &tau)?, &mut x)?;
-    } else {
-        geqrs(queue, &tall, &tau, &mut b)?;
-        copy(queue, b.block(..steps, ..)?, &mut x)?;
+    let (q, r) = (Unitary::of_qr(&tall, &tau)?, triu(queue, tall.block(..steps, ..)?)?);
+    let cutoff = (4.0 + (tall.rows() as f64).sqrt()) * T::Real::EPSILON;
+    let reflect = |q: Unitary<'_, T>, c: &mut MatrixBuf<T>| {
+        let plan = Reflecting::new::<T>(info, [q.order(), steps, c.cols()], c.batch());
+        queue.routine(&plan.needs, |queue, workspace| {
+            plan.apply(queue, q, c.as_matrix_mut(), workspace)
+        })
+    };
+    if !is_wide {
+        reflect(q.adjoint(), &mut b)?;
     }
-    let range = Scaling::<T::Real>::range_for(info, x.as_matrix());
-    restore_solution(
-        queue,
-        range,
-        &(of_a, tall.as_matrix()),
-        &(of_b, b.as_matrix()),
-        &mut x.as_matrix_mut(),
-    )?;
+    // A is Q R, or else R^H Q^H.
+    copy(queue, b.block(..steps, ..)?, x.block_mut(..steps, ..)?)?;
+    solve_triangle(queue, (&r, is_wide), cutoff, x.block_mut(..steps, ..)?)?;
+    if is_wide {
+        reflect(q, &mut x)?;
+    }
+    let (range, of_a, of_b) = (
+        Scaling::<T::Real>::range_for(info, x.as_matrix()),
+        (of_a, tall.as_matrix()),
+        (of_b, b.as_matrix()),
+    );
+    restore_solution(queue, range, &of_a, &of_b, &mut x.as_matrix_mut())?;
+    Ok(x)
+}
 
-    queue.fill(&mut statuses.0, i32::MAX)?;
-    find_dependent_column(queue, steps * batch, &tall.as_matrix(), &mut statuses.0)?;
-    statuses.check(singular).map(|()| x)
+/// Replaces B by the shortest X that best solves `R X = B`, or `R^H X = B`.
+fn solve_triangle<T: BlasScalar>(
+    queue: &Queue,
+    (r, is_adjoint): (&MatrixBuf<T>, bool),
+    cutoff: f64,
+    mut b: MatrixMut<'_, T>,
+) -> Result<()> {
+    let (matrix, triangle) =
+        if is_adjoint { (r.adjoint(), Triangle::Lower) } else { (r.as_matrix(), Triangle::Upper) };
+    let deficient = find_deficient(queue, r, cutoff)?;
+    let mut shortest = None;
+    if deficient.to_vec()?.contains(&1) {
+        let Svd { u, s, vh } = svd(queue, matrix)?;
+        let mut coordinates = matmul(queue, u.adjoint(), &b)?;
+        divide_by_values(queue, &s, cutoff, &mut coordinates)?;
+        shortest = Some(matmul(queue, vh.adjoint(), &coordinates)?);
+    }
+    trsm(queue, Side::Left, triangle, Diagonal::NonUnit, T::ONE, matrix, &mut b)?;
+    let Some(shortest) = shortest else { return Ok(()) };
+    replace_members(queue, each_entry(b.as_matrix()), &deficient, &shortest.as_matrix(), &mut b)
+        .map(drop)
+}
+
+/// 1 for each member that may have a singular value within `cutoff` of its largest, once its columns have length 1.
+///
+/// Without pivoting, R's diagonal need not show that. The norm of its inverse does.
+fn find_deficient<T: BlasScalar>(
+    queue: &Queue,
+    r: &MatrixBuf<T>,
+    cutoff: f64,
+) -> Result<Buffer<u32>> {
+    let (order, batch) = (r.rows(), r.batch());
+    let mut lengths = MatrixBuf::batch_of_zeros(queue, batch, order, 1, Layout::ColumnMajor)?;
+    measure_columns(queue, order * batch, &r.as_matrix(), &mut lengths.as_matrix_mut())?;
+    let mut inverse = from_diagonal(queue, &lengths)?;
+    trsm(queue, Side::Right, Triangle::Upper, Diagonal::NonUnit, T::ONE, r, &mut inverse)?;
+    let (sizes, mut deficient) = (norm(queue, &inverse, Norm::Frobenius)?, queue.zeros(batch)?);
+    // The largest singular value is at most the root of the order.
+    let limit = T::Real::narrowed(1.0 / (cutoff * (order as f64).sqrt()));
+    mark_beyond(queue, batch, &sizes, limit, &mut deficient)?;
+    Ok(deficient)
+}
+
+#[kernel]
+fn measure_columns<T: Field>(r: &GlobalMatrix<T>, lengths: &mut GlobalMatrix<T>) {
+    let (member, col) = (global_id() / r.cols(), global_id() % r.cols());
+    if member >= r.batch() {
+        return;
+    }
+    let (r, mut column) = (r.member(member), ScaledNorm::<T::Real>::zero());
+    for row in 0..=col {
+        column = column.join(ScaledNorm::of(r[(row, col)]));
+    }
+    lengths.member(member).store_if(
+        col,
+        0usize,
+        Val::from_parts(column.value(), Val::zero()),
+        true,
+    );
+}
+
+#[kernel]
+fn mark_beyond<R: Float>(sizes: &Global<R>, limit: Val<R>, marks: &mut Global<u32>) {
+    if global_id() < marks.len() {
+        let size = sizes[global_id()];
+        marks[global_id()] = (!size.is_finite() | (size >= limit)) as u32;
+    }
+}
+
+/// One mark may serve all members.
+#[kernel]
+fn replace_members<T: Field>(
+    marks: &Global<u32>,
+    from: &GlobalMatrix<T>,
+    to: &mut GlobalMatrix<T>,
+) {
+    let [row, col, member] = global_ids();
+    let mut to = to.member(member);
+    if row < to.rows() && col < to.cols() && marks[member.min(marks.len() - 1)] == 1 {
+        to[(row, col)] = serving(from, member)[(row, col)];
+    }
 }
 
 /// Undoes the scalings of A and of B. Their ratio may itself be out of range, so it goes on in two halves.
@@ -86,31 +173,13 @@ fn restore_solution<T: Field>(
     x: &mut GlobalMatrix<T>,
 ) {
     let [_, member] = group_ids();
-    let exponent = factor(&a.0, &a.1, member).exponent - factor(&b.0, &b.1, member).exponent;
+    let of_a = factor(&a.0, &a.1, member.min(a.1.batch() - 1));
+    let exponent = of_a.exponent - factor(&b.0, &b.1, member).exponent;
     if exponent != 0 {
         #[unroll]
         for half in [exponent / 2, exponent - exponent / 2] {
             let by = Scale { exponent: half + bias::<T::Real>() }.value::<T::Real>();
             multiply(&mut x.member(member), by, |_, _| true.into());
         }
-    }
-}
-
-/// Lowers a member's status to each column of R, counted from 1, whose diagonal entry is only rounding error.
-#[kernel]
-fn find_dependent_column<T: Field>(factored: &GlobalMatrix<T>, statuses: &mut Global<i32>) {
-    let (member, col) = (global_id() / factored.cols(), global_id() % factored.cols());
-    if member >= factored.batch() {
-        return;
-    }
-    let (r, mut column) = (factored.member(member), ScaledNorm::<T::Real>::zero());
-    for row in 0..=col {
-        column = column.join(ScaledNorm::of(r[(row, col)]));
-    }
-    let rounding = <T::Real>::lit(2.0 * T::Real::EPSILON)
-        * (r.rows().cast::<T::Real>().sqrt().sqrt() + <T::Real>::lit(1.0));
-    let diagonal = ScaledNorm::of(r[(col, col)]).squares_under(column.scale);
-    if diagonal <= rounding * rounding * column.squares && column.squares.is_finite() {
-        statuses.atomic_min(member, (col + 1) as i32);
     }
 }

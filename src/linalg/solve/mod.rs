@@ -2,9 +2,13 @@
 
 mod factors;
 mod least_squares;
+mod rank;
+mod spectra;
 
 pub use factors::{Lu, Qr, cholesky, lu, qr};
 pub use least_squares::lstsq;
+pub use rank::{cond, matrix_rank, pinv};
+pub use spectra::{Eigh, Svd, eigh, eigvalsh, svd, svd_full, svdvals};
 
 use super::checks::{check_square, check_system};
 use super::elementwise::set_diagonal_matrix;
@@ -13,18 +17,13 @@ use super::{BlasScalar, Side, getrs};
 use crate::prelude::*;
 use crate::{Error, Result};
 
-/// For each member of a batch, the column at which it has failed, counted from 1. Zero and `i32::MAX` are none.
+/// For each member of a batch, the column at which it has failed, counted from 1, or else 0.
 pub(super) struct Statuses(Buffer<i32>);
 
 impl Statuses {
     /// The error that `make` gives for each member that has failed, from its column, its place and the batch.
     fn errors(&self, make: fn(usize, usize, usize) -> Error) -> Result<Vec<Error>> {
-        let failed = self
-            .0
-            .to_vec()?
-            .into_iter()
-            .enumerate()
-            .filter(|&(_, status)| (1..i32::MAX).contains(&status));
+        let failed = self.0.to_vec()?.into_iter().enumerate().filter(|&(_, status)| status > 0);
         Ok(failed.map(|(member, status)| make(status as usize - 1, member, self.0.len())).collect())
     }
 

@@ -19,13 +19,23 @@ use crate::{Error, Result};
 
 /// One of the four types of the BLAS: `f32`, `f64`, `Complex<f32>` and `Complex<f64>`.
 pub trait BlasScalar:
-    Field + MatmulScalar<Accumulator = Self> + MatmulOutput<Self> + sealed::Sealed
+    Field<Real: Arithmetic> + MatmulScalar<Accumulator = Self> + MatmulOutput<Self> + Arithmetic
 {
 }
 
-pub(super) mod sealed {
-    pub trait Sealed: Sized + std::ops::Neg<Output = Self> {
+pub(super) use sealed::Arithmetic;
+
+mod sealed {
+    use super::{Field, MatmulOutput, MatmulScalar};
+
+    /// What the routines need of a [`BlasScalar`](super::BlasScalar), and of its real type too.
+    pub trait Arithmetic:
+        Field + MatmulScalar<Accumulator = Self> + MatmulOutput<Self> + std::ops::Neg<Output = Self>
+    {
         const ONE: Self;
+
+        /// The nearest to a real number.
+        fn narrowed(value: f64) -> Self;
     }
 }
 
@@ -33,8 +43,12 @@ macro_rules! blas_scalars {
     ($($ty:ty: $one:expr),*) => {$(
         impl BlasScalar for $ty {}
 
-        impl sealed::Sealed for $ty {
+        impl Arithmetic for $ty {
             const ONE: Self = $one;
+
+            fn narrowed(value: f64) -> Self {
+                Self::from(value as <Self as Field>::Real)
+            }
         }
     )*};
 }
