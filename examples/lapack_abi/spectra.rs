@@ -64,15 +64,23 @@ pub unsafe fn gesdd<T: BlasScalar<Real: Sample> + Sample>(
     let (vt, ldvt) = if vt_in_a { (a, lda) } else { (vt, ldvt) };
     // SAFETY: the sizes were checked, and the caller vouches for the arrays.
     let (a, s, u, vt) = unsafe {
-        (Array::new(a, m, n, lda), Array::new(s, k, 1, 0), Array::new(u, m, left, ldu), Array::new(vt, right, n, ldvt))
+        (
+            Array::new(a, m, n, lda),
+            Array::new(s, k, 1, 0),
+            Array::new(u, m, left, ldu),
+            Array::new(vt, right, n, ldvt),
+        )
     };
     let info = Cell::from_mut(info);
     let decompose = |queue: &Queue| {
-        let (mut a_data, mut values, mut status) = (a.upload(queue, true)?, s.upload(queue, false)?, queue.zeros(1)?);
+        let (mut a_data, mut values, mut status) =
+            (a.upload(queue, true)?, s.upload(queue, false)?, queue.zeros(1)?);
         let (mut u_data, mut vt_data) = (u.upload(queue, false)?, vt.upload(queue, false)?);
-        let (on_u, on_vt) = (job != b'N').then_some((u.matrix(&mut u_data)?, vt.matrix(&mut vt_data)?)).unzip();
+        let (on_u, on_vt) =
+            (job != b'N').then_some((u.matrix(&mut u_data)?, vt.matrix(&mut vt_data)?)).unzip();
         linalg::gesdd(queue, a.matrix(&mut a_data)?, &mut values, on_u, on_vt, &mut status)?;
-        let (values, left, right, status) = (values.to_vec()?, u_data.to_vec()?, vt_data.to_vec()?, status.get(0)?);
+        let (values, left, right, status) =
+            (values.to_vec()?, u_data.to_vec()?, vt_data.to_vec()?, status.get(0)?);
         s.store(&values);
         u.store(&left);
         vt.store(&right);
@@ -158,9 +166,15 @@ pub unsafe fn heevd<T: BlasScalar<Real: Sample> + Sample>(
     &liwork: &i32,
     info: &mut i32,
 ) -> HandOver {
-    let least = least_lengths(jobz, n, |n| [n + 1, n, 1], |n| [2 * n + n * n, 1 + 5 * n + 2 * n * n, 3 + 5 * n]);
+    let least = least_lengths(
+        jobz,
+        n,
+        |n| [n + 1, n, 1],
+        |n| [2 * n + n * n, 1 + 5 * n + 2 * n * n, 3 + 5 * n],
+    );
     let lengths = [(8, lwork, least[0]), (10, lrwork, least[1]), (12, liwork, least[2])];
-    let answer = || (*work, *rwork, *iwork) = (workspace_size(least[0]), workspace_size(least[1]), least[2]);
+    let answer =
+        || (*work, *rwork, *iwork) = (workspace_size(least[0]), workspace_size(least[1]), least[2]);
     // SAFETY: the caller's promise.
     unsafe { eigenproblem(symbol, [jobz, uplo], (n, a, *lda), w, (&lengths, answer), info) }
 }
@@ -191,8 +205,10 @@ unsafe fn eigenproblem<T: BlasScalar<Real: Sample> + Sample>(
 ) -> HandOver {
     let (job, triangle) = (jobz.to_ascii_uppercase(), triangle_of(uplo));
     let is_query = lengths.iter().any(|&(_, len, _)| len == QUERY);
-    let mut checks = vec![(1, !b"NV".contains(&job)), (2, triangle.is_none()), (3, n < 0), (5, lda < n.max(1))];
-    checks.extend(lengths.iter().map(|&(position, len, least)| (position, len < least && !is_query)));
+    let mut checks =
+        vec![(1, !b"NV".contains(&job)), (2, triangle.is_none()), (3, n < 0), (5, lda < n.max(1))];
+    checks
+        .extend(lengths.iter().map(|&(position, len, least)| (position, len < least && !is_query)));
     if !symbol.accept(&checks, info) {
         return None;
     }
@@ -200,9 +216,16 @@ unsafe fn eigenproblem<T: BlasScalar<Real: Sample> + Sample>(
     if is_query || n == 0 {
         return is_query.then(|| symbol.next()).flatten();
     }
-    let (triangle, info, count) = (triangle?, Cell::from_mut(info), if job == b'V' { n } else { 0 });
+    let (triangle, info, count) =
+        (triangle?, Cell::from_mut(info), if job == b'V' { n } else { 0 });
     // SAFETY: the sizes were checked, and the caller vouches for the arrays.
-    let (a, w, v) = unsafe { (Array::new(a, n, n, lda).triangle(triangle), Array::new(w, n, 1, 0), Array::new(a, n, count, lda)) };
+    let (a, w, v) = unsafe {
+        (
+            Array::new(a, n, n, lda).triangle(triangle),
+            Array::new(w, n, 1, 0),
+            Array::new(a, n, count, lda),
+        )
+    };
     let decompose = |queue: &Queue| {
         let (mut a_data, mut v_data) = (a.upload(queue, true)?, v.upload(queue, false)?);
         let (mut values, mut status) = (w.upload(queue, false)?, queue.zeros(1)?);

@@ -38,4 +38,3 @@ pub fn dot<T: Sample>(a: &[T], x: &[Wide]) -> Wide {
 pub fn plus(a: Vec<Wide>, b: &[Wide]) -> Vec<Wide> {
     a.into_iter().zip(b).map(|(a, b)| a + b).collect()
 }
-

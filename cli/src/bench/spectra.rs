@@ -19,11 +19,20 @@ pub fn run(queue: &Queue, routine: Spectral, arguments: &Arguments) -> Result<Ve
     with_blas_type!(arguments.case.ty, measure(queue, routine, arguments))
 }
 
-fn problem<T: Scalar>(queue: &Queue, routine: Spectral, Arguments { case, .. }: &Arguments) -> Result<Decomposition<T>> {
+fn problem<T: Scalar>(
+    queue: &Queue,
+    routine: Spectral,
+    Arguments { case, .. }: &Arguments,
+) -> Result<Decomposition<T>> {
     let shape @ Shape { m, n, batch, .. } = Shape { k: 1, ..case.shape() };
     let is_square = routine == Spectral::Eigh;
     if case.k.is_some() || is_square && m != n {
-        return Err(format!("{} takes no -k{}", routine.name(), if is_square { " and no -m" } else { "" }).into());
+        return Err(format!(
+            "{} takes no -k{}",
+            routine.name(),
+            if is_square { " and no -m" } else { "" }
+        )
+        .into());
     }
     let mut a = random::<T>(length::<T>(queue.device(), &[m, n, batch])?, 1);
     if is_square {
@@ -33,25 +42,37 @@ fn problem<T: Scalar>(queue: &Queue, routine: Spectral, Arguments { case, .. }: 
     Ok(Decomposition { routine, ty: case.ty, shape, a })
 }
 
-fn measure<T: Scalar>(queue: &Queue, routine: Spectral, arguments: &Arguments) -> Result<Vec<Record>> {
+fn measure<T: Scalar>(
+    queue: &Queue,
+    routine: Spectral,
+    arguments: &Arguments,
+) -> Result<Vec<Record>> {
     let (problem, info) = (problem::<T>(queue, routine, arguments)?, queue.device().info());
     let (shape @ Shape { m, n, batch, .. }, layout) = (problem.shape, Layout::ColumnMajor);
     let (count, is_svd) = (m.min(n), routine == Spectral::Svd);
     let mut u = MatrixBuf::<T>::batch_of_zeros(queue, batch, m, count, layout)?;
-    let mut vh = MatrixBuf::<T>::batch_of_zeros(queue, if is_svd { batch } else { 0 }, count, n, layout)?;
+    let mut vh =
+        MatrixBuf::<T>::batch_of_zeros(queue, if is_svd { batch } else { 0 }, count, n, layout)?;
     let (mut a, mut values, mut statuses) =
         (queue.zeros::<T>(problem.a.len())?, queue.zeros(count * batch)?, queue.zeros(batch)?);
     let _awake = (!arguments.case.no_peer).then(|| keep_awake(info));
-    let (time, kernels) = time_on_copies(queue, arguments.profile, &problem.a, &mut a, |queue, a| {
-        let (a, u) = (MatrixMut::strided(a, m, n, layout, m, batch, m * n)?, Some(u.as_matrix_mut()));
-        match routine {
-            Spectral::Svd => linalg::gesdd(queue, a, &mut values, u, Some(vh.as_matrix_mut()), &mut statuses),
-            Spectral::Eigh => linalg::syevd(queue, Triangle::Lower, a, &mut values, u, &mut statuses),
-        }
-    })?;
+    let (time, kernels) =
+        time_on_copies(queue, arguments.profile, &problem.a, &mut a, |queue, a| {
+            let (a, u) =
+                (MatrixMut::strided(a, m, n, layout, m, batch, m * n)?, Some(u.as_matrix_mut()));
+            match routine {
+                Spectral::Svd => {
+                    linalg::gesdd(queue, a, &mut values, u, Some(vh.as_matrix_mut()), &mut statuses)
+                }
+                Spectral::Eigh => {
+                    linalg::syevd(queue, Triangle::Lower, a, &mut values, u, &mut statuses)
+                }
+            }
+        })?;
 
     let values = values.to_vec()?;
-    let right = MatrixBuf::copy_of(queue, if is_svd { vh.adjoint() } else { u.as_matrix() }, layout)?;
+    let right =
+        MatrixBuf::copy_of(queue, if is_svd { vh.adjoint() } else { u.as_matrix() }, layout)?;
     let error = error(&problem, [&u.to_vec()?, &right.to_vec()?], &values);
     let mut record = Record {
         tolerance: (16.0 + 4.0 * (m.max(n) as f64).sqrt()) * T::EPSILON,
@@ -63,7 +84,9 @@ fn measure<T: Scalar>(queue: &Queue, routine: Spectral, arguments: &Arguments) -
     }
     // Jacobi's method and the polar iteration stop at errors of their own.
     let checked = |outcome: Outcome<T::Real>| {
-        let agrees = |(time, found): (_, Vec<_>)| verify(frobenius_error(&found, &values), T::EPSILON.cbrt()).map(|()| time);
+        let agrees = |(time, found): (_, Vec<_>)| {
+            verify(frobenius_error(&found, &values), T::EPSILON.cbrt()).map(|()| time)
+        };
         outcome.and_then(|outcome| outcome.map(agrees).transpose())
     };
     for driver in Driver::all(routine, shape) {
@@ -86,12 +109,20 @@ fn error<T: Scalar>(problem: &Decomposition<T>, [u, v]: [&[T]; 2], values: &[T::
             Spectral::Svd => times(a, m, &y, whole),
             Spectral::Eigh => plus(times(a, m, &y, |col| [col, m]), &adjoint_times(a, &y, 1)),
         };
-        let stretched: Vec<_> = x.iter().zip(&values[member * count..]).map(|(x, value)| x * value.widen()).collect();
+        let stretched: Vec<_> =
+            x.iter().zip(&values[member * count..]).map(|(x, value)| x * value.widen()).collect();
         let there_and_back = |q: &[T], rows: usize| {
             let there = times(q, rows, &x, whole);
-            frobenius_error(&q.chunks(rows).map(|column| dot(column, &there)).collect::<Vec<_>>(), &x)
+            frobenius_error(
+                &q.chunks(rows).map(|column| dot(column, &there)).collect::<Vec<_>>(),
+                &x,
+            )
         };
-        [frobenius_error(&times(u, m, &stretched, whole), &image), there_and_back(u, m), there_and_back(v, n)]
+        [
+            frobenius_error(&times(u, m, &stretched, whole), &image),
+            there_and_back(u, m),
+            there_and_back(v, n),
+        ]
     };
     (0..batch).step_by((batch - 1).max(1)).flat_map(of_member).fold(0.0, f64::max)
 }

@@ -68,7 +68,8 @@ pub enum Driver {
 
 impl Driver {
     pub fn name(self) -> &'static str {
-        ["gesvdp", "gesvd", "gesvdj", "gesvdjBatched", "syevd", "syevBatched", "syevjBatched"][self as usize]
+        ["gesvdp", "gesvd", "gesvdj", "gesvdjBatched", "syevd", "syevBatched", "syevjBatched"]
+            [self as usize]
     }
 
     /// Those that are worth timing for a case.
@@ -82,7 +83,11 @@ impl Driver {
                 (Self::Gesvdj, short <= GESVDJ_SIDE),
             ],
             Spectral::Eigh => {
-                vec![(Self::Syevd, batch == 1), (Self::SyevBatched, batch > 1), (Self::SyevjBatched, is_small_batch)]
+                vec![
+                    (Self::Syevd, batch == 1),
+                    (Self::SyevBatched, batch > 1),
+                    (Self::SyevjBatched, is_small_batch),
+                ]
             }
         };
         drivers.into_iter().filter_map(|(driver, is_wanted)| is_wanted.then_some(driver)).collect()
@@ -94,11 +99,20 @@ impl Driver {
 }
 
 /// `R` is the real type of `T`. A driver that has no batches takes the members in turn.
-pub fn run<T: Sample, R: Sample>(info: &DeviceInfo, driver: Driver, problem: &Decomposition<T>) -> Outcome<R> {
-    let Some((letter, session)) = problem.ty.blas_letter().zip(Session::open(info)?) else { return Ok(None) };
+pub fn run<T: Sample, R: Sample>(
+    info: &DeviceInfo,
+    driver: Driver,
+    problem: &Decomposition<T>,
+) -> Outcome<R> {
+    let Some((letter, session)) = problem.ty.blas_letter().zip(Session::open(info)?) else {
+        return Ok(None);
+    };
     let Some(library) = open_toolkit("cusolver", [12, 11]) else { return Ok(None) };
     let (api, svdj) = (Generic::load(library, "X")?, JacobiSvd::load(library, letter)?);
-    let evj = JacobiEigen::load(library, &format!("{letter}{}", if T::IS_COMPLEX { "he" } else { "sy" }))?;
+    let evj = JacobiEigen::load(
+        library,
+        &format!("{letter}{}", if T::IS_COMPLEX { "he" } else { "sy" }),
+    )?;
     // CUDA's numbers for the type, and for its real type.
     let [ty, real] = match problem.ty {
         Type::F64 => [1, 1],
@@ -108,10 +122,15 @@ pub fn run<T: Sample, R: Sample>(info: &DeviceInfo, driver: Driver, problem: &De
     };
 
     let Shape { m: rows, n: cols, batch, .. } = problem.shape;
-    let (bytes, original, short) = (size_of_val(&problem.a[..]), session.upload(&problem.a)?, rows.min(cols));
-    let (members, [of_u, of_v]) = if driver.is_batched() { (1, [rows * batch, cols * batch]) } else { (batch, [short; 2]) };
+    let (bytes, original, short) =
+        (size_of_val(&problem.a[..]), session.upload(&problem.a)?, rows.min(cols));
+    let (members, [of_u, of_v]) =
+        if driver.is_batched() { (1, [rows * batch, cols * batch]) } else { (batch, [short; 2]) };
     let (a, values) = (session.allocate(bytes)?, session.allocate(short * batch * size_of::<R>())?);
-    let (u, v) = (session.allocate(rows * of_u * size_of::<T>())?, session.allocate(cols * of_v * size_of::<T>())?);
+    let (u, v) = (
+        session.allocate(rows * of_u * size_of::<T>())?,
+        session.allocate(cols * of_v * size_of::<T>())?,
+    );
     let (statuses, [m, n, count]) = (session.allocate(4 * batch)?, ints([rows, cols, batch])?);
     let [wide_m, wide_n, wide_count] = [m, n, count].map(i64::from);
     let [mut handle, mut params, mut svdj_info, mut evj_info] = [null_mut(); 4];
@@ -119,7 +138,7 @@ pub fn run<T: Sample, R: Sample>(info: &DeviceInfo, driver: Driver, problem: &De
 
     // SAFETY: every array has the size that cuSOLVER documents or asks for. The handles are destroyed last.
     #[rustfmt::skip]
-    unsafe {
+    let time = unsafe {
         call!(api, cusolverDnCreate(&mut handle))?;
         let _handle = Defer(|| _ = (api.cusolverDnDestroy)(handle));
         call!(api, cusolverDnCreateParams(&mut params))?;
@@ -154,7 +173,8 @@ pub fn run<T: Sample, R: Sample>(info: &DeviceInfo, driver: Driver, problem: &De
             }
         };
         let once = |_| session.copy(a, original, bytes).and_then(|()| session.time(|| (0..members).try_for_each(decompose)));
-        let time = (|calls| (0..calls).map(once).sum()).median()?;
-        Ok(Some((time, session.download(values, short * batch)?)))
-    }
+        (|calls| (0..calls).map(once).sum()).median()?
+    };
+    // SAFETY: the array is that long, and has been written.
+    Ok(Some((time, unsafe { session.download(values, short * batch) }?)))
 }

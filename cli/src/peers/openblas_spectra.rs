@@ -26,16 +26,20 @@ pub fn run<T: Sample, R: Sample>(info: &DeviceInfo, problem: &Decomposition<T>) 
     let complex = T::IS_COMPLEX.then(|| Complex::load(library, &letter)).transpose()?;
     let Shape { m: rows, n: cols, batch, .. } = problem.shape;
     let (short, mut a) = (rows.min(cols), problem.a.clone());
-    let (mut values, mut u, mut vh) = (zeros::<R>(short * batch), zeros::<T>(rows * short), zeros::<T>(short * cols));
+    let (mut values, mut u, mut vh) =
+        (zeros::<R>(short * batch), zeros::<T>(rows * short), zeros::<T>(short * cols));
     // These are more than any of the routines asks for.
     let len = 4 * short * short + WORK_VECTORS * (rows + cols);
     let (mut work, mut words) = (zeros::<T>(len), vec![0i32; 8 * short + 3]);
-    let mut reals = zeros::<R>(if T::IS_COMPLEX { len + short * short + 2 * rows * cols } else { 0 });
+    let mut reals =
+        zeros::<R>(if T::IS_COMPLEX { len + short * short + 2 * rows * cols } else { 0 });
     let [m, n, k, len, word_count] = &ints([rows, cols, short, len, words.len()])?;
-    let (u, vh, work, reals, words) = (raw(&mut u), raw(&mut vh), raw(&mut work), raw(&mut reals), raw(&mut words));
+    let (u, vh, work, reals, words) =
+        (raw(&mut u), raw(&mut vh), raw(&mut work), raw(&mut reals), raw(&mut words));
 
     let mut decompose = |a: &mut [T], member: usize| {
-        let (a, values, mut status) = (raw(&mut a[member * rows * cols..]), raw(&mut values[member * short..]), 0);
+        let (a, values, mut status) =
+            (raw(&mut a[member * rows * cols..]), raw(&mut values[member * short..]), 0);
         // SAFETY: every array has the size that LAPACK documents, and `T` is the letter's type.
         #[rustfmt::skip]
         unsafe {
