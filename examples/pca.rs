@@ -108,7 +108,9 @@ fn read(path: &Path) -> Result<HostMatrix<f64>> {
     let kind = match &dtype {
         DType::Plain(plain) if shape.len() >= 2 => (plain.type_char(), plain.size_field()),
         DType::Plain(_) => {
-            return Err(format!("its shape is {shape:?}, and it needs a row for each sample").into());
+            return Err(
+                format!("its shape is {shape:?}, and it needs a row for each sample").into()
+            );
         }
         _ => return Err("it holds records; save a plain array of numbers".into()),
     };

@@ -31,7 +31,8 @@ FIGURES = {
     "narrow_load": [0.017, 0.037, 0.03],
     "store": [0.008, 0.024, 0.026],
     "narrow_store": [0.078, 0.063, 0.04],
-    "split_sector": [0.003],
+    "split_sector": [0.0001, 0.003, 0.003],
+    "short_run": [0.01, 0.5, 0.01],
     "contention": [0.0003],
     "memory": [0.046],
     "workspace": [0.08],
@@ -60,7 +61,7 @@ def describe(ty, line):
             repacks = 1
             continue
         narrow += side * depth // width * (width < vector)
-        split_lines += side * (is_bulk and is_split)
+        split_lines += side * is_split
         crowded_lines += side * (is_bulk and is_split) / (-(-outer // side) * batch)
     if words[4] == "Fragments" and narrow > MAX_NARROW_PIECES * items:
         return None
@@ -74,7 +75,7 @@ def describe(ty, line):
         split_bytes=split_lines * depth * size, crowded_bytes=crowded_lines * depth * size / splits,
         tile_bytes=rows * cols * (sum_size if is_split else size),
         store_bytes=16 if is_split else min(vector, m & -m) * size,
-        bytes=(m * k + n * k + m * n) * batch * size,
+        bytes=(m * k + n * k + m * n) * batch * size, short_bytes=n * k * batch * size * (depth * size < 128),
         workspace=workspace + is_split * splits * m * n * batch * sum_size,
         launches=1 + repacks + is_split, time=1e3 * float(words[14]),
     )
@@ -91,7 +92,7 @@ def model(x, units, f, rate):
     loop = x.stages * np.maximum((turns + lost) * stage, waves * f.latency)
     tiles = waves * f.start + loop + turns * x.tile_bytes * byte
     extras = x.workspace * f.workspace / units + x.launches * f.launch
-    return np.hypot(tiles, x.bytes * f.memory / units) + extras
+    return np.hypot(tiles, (x.bytes + f.short_run * x.short_bytes) * f.memory / units) + extras
 
 
 def numbered(keys):

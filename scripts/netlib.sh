@@ -69,6 +69,11 @@ svd_input() {
         -e "5s/.*/1/; 6s/.*/$3/; 7s/.*/2/; 8s/.*/$4/; 9s/.*/2/" "$netlib/lapack/svd.in"
 }
 
+# sep_input SIZES: Netlib's input for the symmetric eigenproblem's drivers, with these orders.
+sep_input() {
+    sed -e "2s/.*/$(wc -w <<<"$1")/; 3s/.*/$1/; 4s/.*/1/; 5s/.*/3/; 6s/.*/2/; 7s/.*/0/; 9s/.*/F/" "$netlib/lapack/sep.in"
+}
+
 # linear_input TYPE PATH SIZES: Netlib's input for one path of linear equations, with these rows and columns.
 linear_input() {
     local count
@@ -95,8 +100,8 @@ lapack_lines=('routines passed the tests of the error exits' 'routines passed th
     'drivers  passed the threshold')
 
 for type in s d c z; do
-    level3=(gemm trsm syrk) unitary=(orgqr ormqr)
-    [[ $type == [sd] ]] || level3+=(herk) unitary=(ungqr unmqr)
+    level3=(gemm trsm syrk) unitary=(orgqr ormqr) eigen=syevd
+    [[ $type == [sd] ]] || level3+=(herk) unitary=(ungqr unmqr) eigen=heevd
     ours=$(IFS='|' && echo "${level3[*]^^}")
     run "$library" "blas/xblat3$type" $(printf "$type%s_ " "${level3[@]}") \
         < <(sed -E "/^.($ours) /!s/^([SDCZ][A-Z2]+ +)T /\1F /; 10s/.*/0 1 2 5 9 40/" "$netlib/blas/${type}blat3.in")
@@ -114,9 +119,13 @@ for type in s d c z; do
         passed "${type^}$name" output "${lapack_lines[@]:0:2}"
     done
 
-    run "$library" "lapack/xeigtst$type" "${type}gebrd_" \
+    # An order of 40 takes six levels of merges.
+    run "$library" "lapack/xeigtst$type" "${type}gebrd_" "${type}gesdd_" \
         < <(svd_input '0 0 1 1 2 3 10 16 30 40' '0 3 1 2 1 3 16 10 40 30' 1 1)
-    passed "${type}gebrd_" output "${lapack_lines[@]}"
+    passed "${type^}SVD" output "${lapack_lines[@]}"
+
+    run "$library" "lapack/xeigtst$type" "$type${eigen}_" < <(sep_input '0 1 2 3 5 20 40')
+    passed "${type^}SEP" output "${lapack_lines[0]}" "${lapack_lines[2]}"
 
     run "$scratch/panels.so" "lapack/xeigtst$type" "${type}labrd_" \
         < <(svd_input '10 16 16' '16 10 16' 3 0)

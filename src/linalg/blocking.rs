@@ -37,7 +37,7 @@ const NVIDIA: Blocking = Blocking {
     diagonal: [16, 8, 2],
     outer: 512,
     outer_blocks: 16,
-    small_merge: 256,
+    small_merge: 128,
 };
 /// It spills on no maker's compiler.
 const DEFAULT: Blocking =

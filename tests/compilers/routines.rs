@@ -39,6 +39,7 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
     each_tiling::<f32>(queue)?;
     bidiagonal::<f32>(queue)?;
     solvers::<f32>(queue, &[20, 300, 50_000])?;
+    spectra::<f32>(queue, &[20, 300])?;
     sweeps::<f32>(queue, &HEIGHTS)?;
     sweeps::<Complex<f32>>(queue, &HEIGHTS[2..4])?;
     vectors::<f32>(queue)?;
@@ -51,6 +52,7 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
     if every_shape {
         solvers::<f64>(queue, &[300])?;
         solvers::<Complex<f64>>(queue, &[300])?;
+        spectra::<Complex<f64>>(queue, &[300])?;
         bidiagonal::<f64>(queue)?;
         bidiagonal::<Complex<f32>>(queue)?;
         bidiagonal::<Complex<f64>>(queue)?;
@@ -199,6 +201,17 @@ fn solvers<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue, heights: &[usize
     linalg::norm(queue, &a, linalg::Norm::Frobenius)?;
     linalg::slogdet(queue, &a)?;
     linalg::lstsq(queue, &a, &b).map(drop)
+}
+
+/// Eigenproblems of these orders, and every other kernel of the SVD and of what is built on it.
+fn spectra<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue, orders: &[usize]) -> Result<()> {
+    for &order in orders {
+        linalg::eigh(queue, Triangle::Lower, &MatrixBuf::<T>::zeros(queue, order, order)?)?;
+    }
+    let a = MatrixBuf::<T>::zeros(queue, 20, 12)?;
+    linalg::pinv(queue, &a, None)?;
+    linalg::cond(queue, &a)?;
+    linalg::matrix_rank(queue, &a, None).map(drop)
 }
 
 pub fn vectors<T: Sample + BlasScalar<Real: Sample>>(queue: &Queue) -> Result<()> {

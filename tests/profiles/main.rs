@@ -13,6 +13,8 @@ mod random;
 #[path = "../solvers/residuals.rs"]
 mod residuals;
 mod routines;
+#[path = "../solvers/spectra.rs"]
+mod spectra;
 mod tilings;
 
 fn main() -> std::process::ExitCode {

@@ -13,6 +13,7 @@ use crate::parts::{self, Supply};
 use crate::problem::{Input, Output, Problem};
 use crate::random::pick;
 use crate::residuals::{self, Storage};
+use crate::spectra;
 
 trait Blas: BlasScalar<Real: Sample> + Input + Output<Self> {}
 impl<T: BlasScalar<Real: Sample> + Input + Output<T>> Blas for T {}
@@ -48,6 +49,7 @@ fn in_type<T: Blas>(queue: &Queue, rng: &mut Rng) -> Result<()> {
     labrd::<T>(queue, rng)?;
     gebrd_and_unitary::<T>(queue, rng)?;
     solvers::<T>(queue, rng)?;
+    spectra::<T>(queue, rng)?;
     singular_values::<T>(queue, rng)
 }
 
@@ -61,6 +63,15 @@ fn solvers<T: Blas>(queue: &Queue, rng: &mut Rng) -> Result<()> {
     let a = [residuals::definite::<T>(size(rng, 140), 1)];
     assert_eq!(residuals::check_cholesky(queue, triangle, &a, storage)?, [0]);
     Ok(())
+}
+
+fn spectra<T: Blas>(queue: &Queue, rng: &mut Rng) -> Result<()> {
+    let (storage, triangle) =
+        (Storage::number(rng.usize(..8)), pick(rng, &[Triangle::Lower, Triangle::Upper]));
+    let ([m, n], order) = (oblong(rng, 160, 12), size(rng, 80));
+    spectra::check_svd(queue, &[HostMatrix::<T>::random(m, n, 1)], false, storage)?;
+    let a = [spectra::hermitian(&HostMatrix::<T>::random(order, order, 1))];
+    spectra::check_eigh(queue, triangle, &a, storage).map(drop)
 }
 
 /// A size from 1 to `most`, as likely to be small as large.

@@ -40,7 +40,7 @@ fn check_random<T: Blas>(queue: &Queue, cases: &[[usize; 2]]) -> Result<()> {
 fn shapes<T: Blas>(queue: &Queue) -> Result<()> {
     check_random::<T>(
         queue,
-        &[[1, 1], [2, 3], [3, 1], [7, 2], [16, 1], [17, 1], [32, 2], [33, 1], [34, 1]],
+        &[[1, 1], [2, 3], [3, 1], [7, 2], [16, 1], [17, 1], [32, 2], [33, 1], [66, 1], [81, 1]],
     )
 }
 

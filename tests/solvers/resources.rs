@@ -29,7 +29,8 @@ fn queries_are_exact(queue: &Queue) -> Result<()> {
         definite::<f32>(ORDER, 1).as_slice(),
     )?;
     let (device, tau) = (queue.device(), queue.filled(ORDER, 1e-3)?);
-    let routines: [(usize, Routine<'_>); 5] = [
+    let tall = a.block(.., ..40)?;
+    let routines: [(usize, Routine<'_>); 7] = [
         (linalg::potrf_workspace_bytes(device, &a), &|queue, a| {
             linalg::potrf(queue, Triangle::Lower, a, &mut queue.zeros(1)?)
         }),
@@ -44,6 +45,14 @@ fn queries_are_exact(queue: &Queue) -> Result<()> {
         }),
         (linalg::geqrs_workspace_bytes(&a, &tau, ORDER)?, &|queue, b| {
             linalg::geqrs(queue, &a, &tau, b)
+        }),
+        (linalg::syevd_workspace_bytes(device, &a, true)?, &|queue, v| {
+            let (values, info) = (&mut queue.zeros(ORDER)?, &mut queue.zeros(1)?);
+            linalg::syevd(queue, Triangle::Lower, &a, values, Some(v.as_matrix_mut()), info)
+        }),
+        (linalg::gesdd_workspace_bytes(device, tall, Some(tall), None)?, &|queue, both| {
+            let (a, u) = both.block_mut(.., ..80)?.split_at_col(40)?;
+            linalg::gesdd(queue, a, &mut queue.zeros(40)?, Some(u), None, &mut queue.zeros(1)?)
         }),
     ];
     for (bytes, routine) in routines {
@@ -71,6 +80,17 @@ fn workspace_is_a_few_panels(queue: &Queue) -> Result<()> {
         linalg::trsm_workspace_bytes(device, Side::Right, &a),
     ];
     assert!(all.iter().all(|&bytes| bytes <= 4 * (600 * ORDER + partial_products)), "{all:?}");
+
+    let (whole, tall) = (Some(a.as_matrix()), a.block(.., ..ORDER / 2)?);
+    let square = a.block(..ORDER / 2, ..ORDER / 2)?;
+    let squares = [
+        (linalg::syevd_workspace_bytes(device, &a, true)?, 3 * ORDER * ORDER),
+        (linalg::gesdd_workspace_bytes(device, &a, whole, whole)?, 3 * ORDER * ORDER),
+        (linalg::gesdd_workspace_bytes(device, tall, Some(tall), Some(square))?, ORDER * ORDER),
+        (linalg::gesdd_workspace_bytes(device, &a, None, None)?, 0),
+    ];
+    let panels = 1100 * ORDER + 2 * partial_products;
+    assert!(squares.iter().all(|&(bytes, most)| bytes <= 4 * (most + panels)), "{squares:?}");
     Ok(())
 }
 

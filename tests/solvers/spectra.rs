@@ -14,6 +14,13 @@ pub fn tolerance<T: Sample>(order: usize) -> f64 {
     T::EPSILON * (6.0 + 2.0 * (order as f64).sqrt())
 }
 
+/// The roundings in a sum of equal terms do not cancel, so a constant matrix's errors grow as its order does.
+fn bound_for<T: Sample>(a: &HostMatrix<T>) -> f64 {
+    let (order, entries) = (a.rows().max(a.cols()), a.as_slice());
+    let is_constant = entries.iter().all(|entry| *entry == entries[0]);
+    tolerance::<T>(order) + if is_constant { order as f64 * T::EPSILON } else { 0.0 }
+}
+
 /// Asserts that each column of the difference is within `bound` times that of `probes`.
 #[track_caller]
 fn assert_columns(found: &Exact, expected: &Exact, probes: &Exact, bound: f64, what: &str) {
@@ -32,21 +39,15 @@ fn probes(order: usize) -> Exact {
 }
 
 #[track_caller]
-fn assert_orthonormal<T: Sample>(q: &Exact, what: &str) {
+fn assert_orthonormal(q: &Exact, bound: f64, what: &str) {
     let probes = probes(q.cols());
     let found = product(&q.adjoint(), &product(q, &probes));
-    assert_columns(
-        &found,
-        &probes,
-        &probes,
-        tolerance::<T>(q.rows()),
-        &format!("{what}, orthogonality"),
-    );
+    assert_columns(&found, &probes, &probes, bound, &format!("{what}, orthogonality"));
 }
 
 /// Asserts that `A V = U diag(values)`.
 #[track_caller]
-fn assert_pairs<T: Sample>(a: &Exact, [u, v]: [&Exact; 2], values: &[f64], what: &str) {
+fn assert_pairs(a: &Exact, [u, v]: [&Exact; 2], values: &[f64], bound: f64, what: &str) {
     let largest = values.iter().fold(f64::MIN_POSITIVE, |most, it| most.max(it.abs()));
     let (a, probes) = (a.map(|it| it.unscale(largest)), probes(v.cols()));
     let weighted =
@@ -55,13 +56,7 @@ fn assert_pairs<T: Sample>(a: &Exact, [u, v]: [&Exact; 2], values: &[f64], what:
         product(&a, &product(v, &probes)),
         product(&u.block(0..u.rows(), 0..values.len()), &weighted),
     );
-    assert_columns(
-        &found,
-        &expected,
-        &probes,
-        tolerance::<T>(a.rows().max(a.cols())),
-        &format!("{what}, residual"),
-    );
+    assert_columns(&found, &expected, &probes, bound, &format!("{what}, residual"));
 }
 
 fn unwritten<T: Sample>(batch: usize, rows: usize, cols: usize) -> Vec<HostMatrix<T>> {
@@ -103,15 +98,16 @@ pub fn check_svd<T: Blas>(
     let values = by_member(&values, m.min(n))?;
     for (at, (u, vh)) in on_u.read()?.iter().zip(on_vh.read()?).enumerate() {
         let what = format!("gesdd of {m} x {n}, member {at}, {storage:?}");
+        let bound = bound_for(&members[at]);
         let (a, u, v, values) = (exact(&members[at]), exact(u), exact(&vh.adjoint()), &values[at]);
         assert!(
             values.is_sorted_by(|a, b| a >= b) && values[values.len() - 1] >= 0.0,
             "{what}: {values:?}"
         );
-        assert_orthonormal::<T>(&u, &what);
-        assert_orthonormal::<T>(&v, &what);
-        assert_pairs::<T>(&a, [&u, &v], values, &what);
-        assert_pairs::<T>(&a.adjoint(), [&v, &u], values, &what);
+        assert_orthonormal(&u, bound, &what);
+        assert_orthonormal(&v, bound, &what);
+        assert_pairs(&a, [&u, &v], values, bound, &what);
+        assert_pairs(&a.adjoint(), [&v, &u], values, bound, &what);
     }
     Ok(values)
 }
@@ -141,9 +137,10 @@ pub fn check_eigh<T: Blas>(
     let values = by_member(&values, order)?;
     for (at, v) in on_v.read()?.iter().map(exact).enumerate() {
         let what = format!("syevd of {order}, member {at}, {triangle:?}, {storage:?}");
+        let bound = bound_for(&members[at]);
         assert!(values[at].is_sorted(), "{what}: {:?}", values[at]);
-        assert_orthonormal::<T>(&v, &what);
-        assert_pairs::<T>(&exact(&members[at]), [&v, &v], &values[at], &what);
+        assert_orthonormal(&v, bound, &what);
+        assert_pairs(&exact(&members[at]), [&v, &v], &values[at], bound, &what);
     }
     Ok(values)
 }

@@ -6,7 +6,7 @@ use compat::prelude::*;
 use compat::testing::{self, Sample, frobenius_error};
 
 use super::Shape;
-use super::case::{length, random, with_blas_type};
+use super::case::{length, with_blas_type};
 use super::in_place::{Arguments, Scalar, time_on_copies};
 use super::probes::{Wide, adjoint_times, dot, plus, times};
 use super::report::{Record, verify};
@@ -34,7 +34,8 @@ fn problem<T: Scalar>(
         )
         .into());
     }
-    let mut a = random::<T>(length::<T>(queue.device(), &[m, n, batch])?, 1);
+    // Data that repeats would give it a special spectrum.
+    let mut a = testing::random::<T>(length::<T>(queue.device(), &[m, n, batch])?, 1);
     if is_square {
         let diagonals = a.chunks_mut(n * n).flat_map(|member| member.iter_mut().step_by(n + 1));
         diagonals.for_each(|entry| *entry = T::from_f64(entry.widen().re));

@@ -14,6 +14,7 @@ use crate::{DeviceInfo, DeviceKind, Element, Matrix};
 
 /// The work-items that keep a compute unit busy, if its registers hold so many.
 const BUSY_ITEMS: usize = 512;
+const CACHE_LINE_BYTES: usize = 128;
 
 /// What one compute unit takes for each part of an engine's work.
 struct Work {
@@ -31,6 +32,8 @@ struct Work {
     split_sector: f64,
     /// The same again for each compute unit that loads that byte at the same time.
     contention: f64,
+    /// The share that memory takes longer for an operand of whose lines a stage takes less than a cache line.
+    short_run: f64,
     /// For each byte of a tile of the result, and for each store that is narrower than a vector.
     store: f64,
     narrow_store: f64,
@@ -38,10 +41,10 @@ struct Work {
 
 #[rustfmt::skip]
 impl Work {
-    const REGISTERS: Self = Self { rate: 170.0, start: 190.0, latency: 370.0, idle: 0.15, narrow_load: 0.012, split_sector: 0.0, contention: 0.0, store: 0.003, narrow_store: 0.07 };
-    const FRAGMENTS: Self = Self { rate: 1800.0, start: 670.0, latency: 170.0, idle: 0.1, narrow_load: 0.028, split_sector: 0.0, contention: 0.0, store: 0.0135, narrow_store: 0.093 };
-    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 400.0, latency: 170.0, idle: 0.14, narrow_load: 0.0, split_sector: 0.0036, contention: 0.0003, store: 0.025, narrow_store: 0.029 };
-    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, contention: 0.0, store: 0.5, narrow_store: 0.0 };
+    const REGISTERS: Self = Self { rate: 170.0, start: 190.0, latency: 370.0, idle: 0.15, narrow_load: 0.012, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.003, narrow_store: 0.07 };
+    const FRAGMENTS: Self = Self { rate: 1800.0, start: 670.0, latency: 170.0, idle: 0.1, narrow_load: 0.028, split_sector: 0.0036, contention: 0.0, short_run: 0.5, store: 0.0135, narrow_store: 0.093 };
+    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 400.0, latency: 170.0, idle: 0.14, narrow_load: 0.0, split_sector: 0.0036, contention: 0.0003, short_run: 0.0, store: 0.025, narrow_store: 0.029 };
+    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.5, narrow_store: 0.0 };
 }
 
 impl Work {
@@ -103,7 +106,12 @@ pub(super) fn time<T: MatmulScalar>(
     let tiles = tiles_time(info, &work, product, route, speed);
 
     let ([m, n, k], units) = (product.extent(), units(info) as f64);
-    let elements = product_of([m, k]) + product_of([n, k]) + product_of([m, n]);
+    let is_short = route.tiling.tile[2] * size_of::<T>() < CACHE_LINE_BYTES;
+    let slowed = route
+        .along_depth(product)
+        .map(|along| if along && is_short { 1.0 + work.short_run } else { 1.0 });
+    let elements =
+        slowed[0] * product_of([m, k]) + slowed[1] * product_of([n, k]) + product_of([m, n]);
     let memory = elements * product_of([product.batch, size_of::<T>()]) * overhead.memory / units;
 
     let ([left, right], partials) = route.workspace(product);

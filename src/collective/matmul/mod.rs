@@ -101,6 +101,6 @@ const VECTOR_BYTES: usize = 16;
 const SECTOR_BYTES: usize = 32;
 
 /// The elements in the widest access.
-const fn vector_len<T>() -> usize {
+pub(crate) const fn vector_len<T>() -> usize {
     VECTOR_BYTES / size_of::<T>()
 }

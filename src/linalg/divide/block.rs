@@ -5,6 +5,7 @@
 
 use super::Problem;
 use crate::kernel::*;
+use crate::linalg::groups::power_of_two_below;
 use crate::{DeviceInfo, DeviceKind};
 
 const GROUP_SIZE: usize = 128;
@@ -22,7 +23,10 @@ pub(super) struct Level {
     /// The order of a merged block: a power of two. A member's last block may be shorter.
     pub size: usize,
     lanes: usize,
-    items: usize,
+    /// The work-items of a work-group: a power of two.
+    pub items: usize,
+    /// The order, rounded up so that no block that fits in a work-group lies in two.
+    pub padded: usize,
 }
 
 impl Level {
@@ -32,7 +36,8 @@ impl Level {
         [order, batch]: [usize; 2],
         size: usize,
     ) -> Self {
-        let (lanes, items) = (info.sub_group_size(), GROUP_SIZE.min(info.max_work_group_size));
+        let (lanes, items) =
+            (info.sub_group_size(), power_of_two_below(GROUP_SIZE.min(info.max_work_group_size)));
         let gains = info.kind != DeviceKind::Cpu || info.max_loop_iterations.is_some();
         let is_shared = gains && size >= SHARED_FROM * lanes && items.is_multiple_of(lanes);
         let lanes = if is_shared { lanes } else { 1 };
@@ -44,6 +49,7 @@ impl Level {
             size,
             lanes,
             items,
+            padded: order.next_multiple_of(size.min(items)),
         }
     }
 
@@ -56,9 +62,12 @@ impl Level {
         NdRange::new(self.order * self.batch * self.lanes, self.items)
     }
 
-    /// A work-item for each entry of each block: its index, and its column within the block.
-    pub fn entries(&self) -> NdRange {
-        NdRange::new([self.order * self.batch, self.size.min(self.order)], [self.items, 1])
+    /// A work-item for each of the `padded` rows of each member, and each strip of so many of a block's columns.
+    pub fn strips(&self, width: usize) -> NdRange {
+        NdRange::new(
+            [self.padded * self.batch, self.size.min(self.order).div_ceil(width)],
+            [self.items, 1],
+        )
     }
 }
 

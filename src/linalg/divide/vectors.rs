@@ -13,6 +13,9 @@ use crate::linalg::vector::Arithmetic;
 use crate::prelude::*;
 use crate::{DeviceInfo, Requirement, Result, Workspace};
 
+/// The columns of a rotation that a work-item takes.
+const STRIP: usize = 8;
+
 /// For each index, the norms of its columns and its rank; and for each member, its status.
 type Columns<'a, R> = (View<'a, [R; 2]>, View<'a, u32>, View<'a, i32>);
 
@@ -90,20 +93,27 @@ impl<'a, T: BlasScalar> Bases<'a, T> {
             let Some((basis, rotation)) = basis.as_mut().zip(self.rotation.as_mut()) else {
                 continue;
             };
-            write_rotation(queue, level.entries(), level, parts, &columns, is_left, rotation)?;
-            let (factors, next) =
-                ([basis.current.as_matrix(), rotation.as_matrix()], &mut basis.next);
-            if level.size <= Blocking::of::<T>(queue.device().info()).small_merge {
-                multiply_small_blocks(
-                    queue,
-                    level.entries(),
-                    level,
-                    &factors[0],
-                    &factors[1],
-                    next,
-                )?;
+            let (vectors, next) = (basis.current.as_matrix(), &mut basis.next);
+            if level.size <= Blocking::of::<T>(queue.device().info()).small_merge.min(level.items) {
+                let range = level.strips(STRIP);
+                rotate_small_blocks(queue, range, level, parts, &columns, is_left, &vectors, next)?;
             } else {
-                multiply_blocks(queue, level, factors, next.reborrow(), workspace)?;
+                write_rotation(
+                    queue,
+                    level.strips(STRIP),
+                    level,
+                    parts,
+                    &columns,
+                    is_left,
+                    rotation,
+                )?;
+                multiply_blocks(
+                    queue,
+                    level,
+                    [vectors, rotation.as_matrix()],
+                    next.reborrow(),
+                    workspace,
+                )?;
             }
             std::mem::swap(&mut basis.current, &mut basis.next);
         }
@@ -141,7 +151,65 @@ fn multiply_blocks<R: Arithmetic>(
     Ok(())
 }
 
-/// The last level also puts the columns in order, and spoils those of a member that has failed.
+/// A work-item's row of a block's rotation, in a strip of its columns.
+struct Strip<R: Float> {
+    block: Block,
+    /// Its row in its member, and whether that exists.
+    row: Val<usize>,
+    exists: Val<bool>,
+    entries: [Val<R>; STRIP],
+    /// The column of the member that each goes to, and whether it exists.
+    cols: [(Val<usize>, Val<bool>); STRIP],
+}
+
+impl<R: Float> Strip<R> {
+    /// The last level also puts the columns in order, and spoils those of a member that has failed.
+    #[device]
+    fn new(
+        level: &Traced<Level>,
+        parts: &Traced<Rotation<'_, R>>,
+        columns: &Traced<Columns<'_, R>>,
+        is_left: Val<bool>,
+    ) -> Self {
+        let ([slot, strip], (norms, ranks, info)) = (global_ids(), columns);
+        let (member, row) = (slot / level.padded, slot % level.padded);
+        let (exists, is_last) =
+            ((member < level.batch) & (row < level.order), level.size >= level.order);
+        let index = select::<usize>(exists, member * level.order + row, 0).small();
+        let block = Block::of(level, index);
+        let has_failed = info.load_or_zero(block.member, is_last) != 0;
+
+        let wanted = |i: usize| (block.start + strip * STRIP + i).small();
+        let entry = |i: usize| {
+            let col = wanted(i).min(block.end - 1);
+            let ([left, right], norms) =
+                (entries(parts, (*level.problem, &block), [index, col]), norms[col]);
+            let entry =
+                select::<R>(is_left, left, right) / select::<R>(is_left, norms[0], norms[1]);
+            select(has_failed, R::lit(f64::NAN), entry)
+        };
+        let place = |i: usize| {
+            let exists = exists & (wanted(i) < block.end);
+            let rank = ranks.load_or_zero(wanted(i), exists & is_last) as usize;
+            (select::<usize>(is_last, rank, wanted(i) - block.base).small(), exists)
+        };
+        Self {
+            block,
+            row,
+            exists,
+            entries: std::array::from_fn(entry),
+            cols: std::array::from_fn(place),
+        }
+    }
+
+    fn store(&self, to: &mut GlobalMatrix<R>, values: [Val<R>; STRIP]) {
+        let mut to = to.member(self.block.member);
+        for ((col, exists), value) in self.cols.into_iter().zip(values) {
+            to.store_if(self.row, col, value, exists);
+        }
+    }
+}
+
 #[kernel]
 fn write_rotation<R: Float>(
     level: &Traced<Level>,
@@ -150,40 +218,35 @@ fn write_rotation<R: Float>(
     is_left: Val<bool>,
     rotation: &mut GlobalMatrix<R>,
 ) {
-    let ([row, within], (norms, ranks, info)) = (global_ids(), columns);
-    let block = Block::of(level, row);
-    let (col, is_last) = (block.start + within, level.size >= level.order);
-    if block.member >= level.batch || col >= block.end {
-        return;
-    }
-    let ([left, right], norms) = (entries(parts, (*level.problem, &block), [row, col]), norms[col]);
-    let entry = select::<R>(is_left, left, right) / select::<R>(is_left, norms[0], norms[1]);
-    let entry = select(info.load_or_zero(block.member, is_last) == 0, entry, R::lit(f64::NAN));
-    let place =
-        select::<usize>(is_last, ranks.load_or_zero(col, is_last) as usize, col - block.base);
-    rotation.member(block.member).store_if(row - block.base, place, entry, true);
+    let strip = Strip::new(level, parts, columns, is_left);
+    strip.store(rotation, strip.entries);
 }
 
+/// For blocks that are no larger than a work-group, whose rotations need never leave it.
 #[kernel]
-fn multiply_small_blocks<R: Float>(
+fn rotate_small_blocks<R: Float>(
     level: &Traced<Level>,
+    parts: &Traced<Rotation<'_, R>>,
+    columns: &Traced<Columns<'_, R>>,
+    is_left: Val<bool>,
     vectors: &GlobalMatrix<R>,
-    rotation: &GlobalMatrix<R>,
     merged: &mut GlobalMatrix<R>,
 ) {
-    let [index, within] = global_ids();
-    let Block { member, base, start, middle, end } = Block::of(level, index);
-    if member >= level.batch || start + within >= end {
-        return;
+    let strip = Strip::new(level, parts, columns, is_left);
+    // SAFETY: all of it is written before the barrier.
+    let mut rotation = unsafe { Shared::<R>::uninit(local_size() * STRIP) };
+    rotation.store_vector(local_id() * STRIP, strip.entries);
+    barrier();
+
+    let (Block { member, base, start, middle, end }, row) = (strip.block, strip.row);
+    let (first, end) = if base + row < middle { (start, middle) } else { (middle, end) };
+    let (vectors, mut sums) = (vectors.member(member), [R::lit(0.0); STRIP]);
+    for other in first - base..select::<usize>(strip.exists, end - base, 0) {
+        let terms = rotation.load_vector::<STRIP>((local_id() + other - row).small() * STRIP);
+        let entry = vectors[(row, other)];
+        sums = std::array::from_fn(|i| entry.mul_add(terms[i], sums[i]));
     }
-    let (row, col) = (index - base, start + within - base);
-    let (first, end) = if index < middle { (start, middle) } else { (middle, end) };
-    let (vectors, rotation, mut sum) =
-        (vectors.member(member), rotation.member(member), R::lit(0.0));
-    for at in first - base..end - base {
-        sum = vectors[(row, at)].mul_add(rotation[(at, col)], sum);
-    }
-    merged.member(member).store_if(row, col, sum, true);
+    strip.store(merged, sums);
 }
 
 #[kernel]

@@ -3,8 +3,6 @@
 mod panel;
 mod swaps;
 
-pub(super) use swaps::{Direction, swap_rows};
-
 use super::blocking::{Blocking, blocks};
 use super::checks::{check_matrix, check_square, check_system, per_member, per_member_mut};
 use super::gemm::subtract_product;
@@ -15,6 +13,7 @@ use crate::collective::room_for_updates;
 use crate::prelude::*;
 use crate::{Event, Requirement, Result, Triangle, Workspace};
 use panel::{Outputs, Pivoting, lu_panel};
+use swaps::{Direction, swap_rows};
 
 /// Replaces an `m` x `n` matrix by the L and U of `P A = L U`, with LAPACK's pivots. L's unit diagonal is not
 /// stored.

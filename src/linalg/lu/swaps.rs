@@ -1,7 +1,8 @@
 //! Applies a run of LU's row swaps, as LAPACK's LASWP.
 //!
-//! A CPU takes a column at a time, while that is in its cache. On a GPU, each swap would then wait for memory. But a run of `k` moves at most `2 k` rows: one into each of
-//! the first `k`, and some of those down. Each work-item traces one of either kind, and all then move at once.
+//! A CPU takes a column at a time, while that is in its cache. On a GPU, each swap would then wait for memory. But a run
+//! of `k` moves at most `2 k` rows: one into each of the first `k`, and some of those down. Each work-item traces one of
+//! either kind, and all then move at once.
 
 use std::ops::Range;
 
@@ -19,7 +20,7 @@ const MAX_ROUNDS: usize = 64;
 const CPU_GROUP_SIZE: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::linalg) enum Direction {
+pub(super) enum Direction {
     Forwards,
     /// Undoes them.
     Backwards,
@@ -27,7 +28,7 @@ pub(in crate::linalg) enum Direction {
 
 /// Swaps row `i` of `a` with row `pivots[i] - 1 - first`, in all columns but those that are `skipped`. `pivots` has
 /// a column for each member, or one for all.
-pub(in crate::linalg) fn swap_rows<T: Value>(
+pub(super) fn swap_rows<T: Value>(
     queue: &Queue,
     mut a: MatrixMut<'_, T>,
     skipped: Range<usize>,

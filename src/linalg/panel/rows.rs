@@ -3,6 +3,7 @@
 //! Registers cannot be indexed at run time. So each step turns the rows by one place: the next column is then
 //! always the first, and the finished ones are last.
 
+use crate::collective::vector_len;
 use crate::kernel::*;
 
 /// A work-group's part of a panel.
@@ -118,5 +119,5 @@ impl<T: Field> Rows<T> {
         Val::from(place / 8 * 8).below(live) | (place < 8)
     }
 
-    const VECTOR: usize = 16 / size_of::<T>();
+    const VECTOR: usize = vector_len::<T>();
 }

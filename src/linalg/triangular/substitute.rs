@@ -5,6 +5,7 @@
 //! shared memory a step at a time, so that either layout is read along its lines.
 
 use super::{Diagonal, Triangular};
+use crate::collective::vector_len;
 use crate::kernel::footprint::shared_bytes;
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
@@ -82,10 +83,6 @@ struct Stage<T: Field> {
     fractions: Shared<T>,
     powers: Shared<T::Real>,
     shape: Const<Shape>,
-}
-
-const fn vector_len<T>() -> usize {
-    16 / size_of::<T>()
 }
 
 impl<T: Field> Stage<T> {

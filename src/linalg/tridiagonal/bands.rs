@@ -47,7 +47,7 @@ fn wanted<T>(info: &DeviceInfo, order: usize) -> Shape {
     match (info.kind, info.family) {
         _ if is_compiling_cpu(info) => cpu,
         (DeviceKind::Cpu, _) => {
-            let items = order.next_power_of_two().clamp(64, 256);
+            let items = order.next_power_of_two().min(256);
             Shape {
                 items,
                 height: 1024,
@@ -57,9 +57,6 @@ fn wanted<T>(info: &DeviceInfo, order: usize) -> Shape {
             }
         }
         // A small matrix may be one of a large batch.
-        _ if order <= 32 => {
-            Shape { items: info.sub_group_size().max(32), height: 32, patch: [1, cols], ..gpu }
-        }
         _ if order <= gpu.alone => Shape { items: 128, height: gpu.alone, ..gpu },
         (_, Some(Volta | Turing | Ampere | Ada | Hopper | Blackwell)) => {
             Shape { items: 512, height: 1024, patch: [4, cols], ..gpu }

@@ -1,23 +1,21 @@
-//! Reduction of a Hermitian matrix to real tridiagonal form, `A = Q T Q^H`, with the storage of LAPACK's HETRD.
-//!
-//! Within a panel the trailing matrix is not written. It stands for `A - V W^H - W V^H`, and each reflector adds one
-//! *term*, a column of V and of W. A step reads the lower triangle once, in one launch.
+//! Reduction of a Hermitian matrix to real tridiagonal form, `A = Q T Q^H`. The vectors of Q's reflectors are left where
+//! LAPACK's HETRD leaves those of a lower triangle.
 
 mod bands;
+mod panels;
 mod product;
 mod step;
 mod tile_product;
+mod unblocked;
 
-use bands::{Bands, Shape};
-use step::{Memory, Steps, take_steps};
+use panels::Panels;
 
 use super::BlasScalar;
-use super::blocking::blocks;
-use super::gemm::update;
-use super::scratch::Scratch;
-use crate::collective::room_for_updates;
+use super::householder::Reflector;
+use super::scaling::{Scale, ScaledNorm};
+use crate::kernel::footprint::any_buffer;
 use crate::prelude::*;
-use crate::{Requirement, Result, Triangle, Workspace};
+use crate::{Requirement, Result, Workspace};
 
 /// Where a reduction leaves its vectors, with no gaps between members.
 #[derive(Argument)]
@@ -30,83 +28,78 @@ pub(super) struct Tridiagonal<'a, T: BlasScalar> {
 }
 
 /// The plan for a batch that is not empty.
-pub(super) struct Reduction {
-    shape: Shape,
-    order: usize,
-    batch: usize,
-    /// Each panel's.
-    bands: Vec<Bands>,
+pub(super) enum Reduction {
+    /// One launch, with so many work-items for each member.
+    Unblocked(usize),
+    Panels(Panels),
 }
 
 impl Reduction {
-    pub fn new<T: BlasScalar>(device: &Device, [order, batch]: [usize; 2]) -> Result<Self> {
-        let shape = Shape::new::<T>(device, order)?;
-        let bands = |first| Bands::new(device.info(), shape, first..order, batch);
-        Ok(Self {
-            shape,
-            order,
-            batch,
-            bands: (0..order).step_by(shape.panel).map(bands).collect(),
-        })
-    }
-
-    /// The terms, the lines and the reports of [`Memory`].
-    fn matrices(&self) -> [Scratch; 3] {
-        let Self { shape, order, batch, .. } = *self;
-        let most = self.bands.iter().max_by_key(|it| it.count).expect("there is a panel");
-        // A matrix of one panel has no update, which is what the second V is for.
-        let terms = if self.bands.len() > 1 { 3 * shape.panel } else { 2 * shape.panel };
-        let lines = 2 * step::lines_in_a_set(most.count, shape);
-        [[order, terms], [order, lines], [step::report_len(shape), 2 * most.tiles()]]
-            .map(|[rows, cols]| Scratch::new(rows, cols, batch))
+    pub fn new<T: BlasScalar>(device: &Device, sizes @ [order, _]: [usize; 2]) -> Result<Self> {
+        match unblocked::group_size::<T>(device, order) {
+            Some(items) => Ok(Self::Unblocked(items)),
+            None => Panels::new::<T>(device, sizes).map(Self::Panels),
+        }
     }
 
     pub fn requirement<T: BlasScalar>(&self, device: &Device) -> Requirement {
-        let sizes = [self.order, self.order, 2 * self.shape.panel];
-        let matrices = self.matrices().into_iter().map(Scratch::requirement::<T>);
-        matrices.fold(Requirement::default(), Requirement::and).and(room_for_updates::<T>(
-            device.info(),
-            sizes,
-            self.batch,
-        ))
+        match self {
+            Self::Unblocked(_) => Requirement::default(),
+            Self::Panels(panels) => panels.requirement::<T>(device),
+        }
     }
 
     /// `a` is column-major and has both triangles. Its largest entry is about 1, so that cubes stay in range.
     pub fn run<T: BlasScalar>(
         &self,
         queue: &Queue,
-        a: MatrixMut<'_, T>,
+        mut a: MatrixMut<'_, T>,
         out: &mut Tridiagonal<'_, T>,
-        mut workspace: Workspace<'_>,
+        workspace: Workspace<'_>,
     ) -> Result<()> {
-        let Self { shape, order, batch, .. } = *self;
-        assert!([a.rows(), a.cols(), a.batch(), a.strides()[0]] == [order, order, batch, 1]);
-        let mut workspace = workspace.reborrow();
-        // SAFETY: a step reads only what the steps before it in its panel have written.
-        let [terms, lines, reports] = self.matrices().map(|it| unsafe { it.take(&mut workspace) });
-        let mut memory = Memory { a, terms: terms?, lines: lines?, reports: reports? };
-
-        for (panel, &bands) in blocks(order, shape.panel).zip(&self.bands) {
-            // One more step finishes the panel's last reflector. A lone work-group takes them all in one launch.
-            let count = (panel.len() + 1).min(order - panel.start);
-            for run in blocks(count, if bands.count == 1 { count } else { 1 }) {
-                let steps = Steps { shape: Const(shape), bands, numbers: [run.start, run.end] };
-                let range = NdRange::groups([bands.tiles(), batch], [shape.items, 1]);
-                // SAFETY: the memory is this plan's, and the steps come in order.
-                unsafe { take_steps(queue, range, &mut memory, out, &steps) }?;
+        let len = a.rows() * a.batch();
+        assert!(a.rows() == a.cols() && [out.d.len(), out.e.len(), out.tau.len()] == [len; 3]);
+        match *self {
+            Self::Unblocked(items) => {
+                assert!(a.rows() <= items);
+                // SAFETY: the sizes have just been checked.
+                unsafe {
+                    unblocked::reduce_small(queue, NdRange::groups(a.batch(), items), &mut a, out)
+                }
+                .map(drop)
             }
-            if panel.end < order {
-                // A22 -= [V W] [W V]^H
-                let terms = memory.terms.as_matrix().block(panel.end.., ..)?;
-                let factors = [
-                    terms.block(.., ..2 * shape.panel)?,
-                    terms.block(.., shape.panel..)?.adjoint(),
-                ];
-                let rest = memory.a.reborrow().block(panel.end.., panel.end..)?;
-                let triangle = (!shape.by_products).then_some(Triangle::Lower);
-                update(queue, [-T::ONE, T::ONE], factors, (rest, triangle), &mut workspace)?;
-            }
+            Self::Panels(ref panels) => panels.run(queue, a, out, workspace),
         }
-        Ok(())
     }
+}
+
+/// The beta and the tau of a reflector, and what turns its tail into its vector.
+#[device]
+fn reflector<T: Field>(alpha: Val<T>, squares: Val<T::Real>) -> (Val<T::Real>, Val<T>, Val<T>) {
+    // A tail whose cube could underflow is far below the matrix's rounding errors.
+    let is_zero = squares < <T::Real>::lit(T::Real::MIN_POSITIVE.powf(2.0 / 3.0));
+    let squares = select::<T::Real>(is_zero, Val::zero(), squares);
+    let scale = Scale::of(squares.sqrt());
+    let Reflector { beta, tau, factor, .. } =
+        Reflector::new(alpha, ScaledNorm { scale, squares: scale.divide(scale.divide(squares)) });
+    (beta, tau, select(is_zero, Val::zero(), scale.divide(factor)))
+}
+
+/// Stores a column's entry on the diagonal, and the beta and the tau of the column before it.
+#[device]
+fn record<T: BlasScalar>(
+    out: &mut Traced<Tridiagonal<'_, T>>,
+    [member, order, col]: [Val<usize>; 3],
+    diagonal: Val<T>,
+    (beta, tau): (Val<T::Real>, Val<T>),
+) {
+    let at = member * order + col;
+    out.d[at] = diagonal.real();
+    out.e[at - member - 1] = beta;
+    out.tau[at - 1] = tau;
+}
+
+/// The vectors for code that is only measured.
+fn any_outputs<'a, T: BlasScalar>() -> Traced<Tridiagonal<'a, T>> {
+    Traced::<Tridiagonal<'a, T>> { d: any_buffer(), e: any_buffer(), tau: any_buffer() }
 }

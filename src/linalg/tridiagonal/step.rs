@@ -10,14 +10,12 @@
 //! Each work-group works these out for the rows and the columns of its own tile, with the same bits as any other that
 //! has them. So the work-groups meet only once in a step.
 
-use super::Tridiagonal;
 use super::bands::{Bands, Shape, Tile};
-use super::{product, tile_product};
-use crate::kernel::footprint::{any_buffer, any_matrix, shared_bytes};
+use super::{Tridiagonal, any_outputs, product, record, reflector, tile_product};
+use crate::kernel::footprint::{any_matrix, shared_bytes};
 use crate::kernel::*;
 use crate::linalg::BlasScalar;
-use crate::linalg::householder::{Reflector, real};
-use crate::linalg::scaling::{Scale, ScaledNorm};
+use crate::linalg::householder::real;
 use crate::{Device, MatrixMut, collective};
 
 /// Steps take turns at two sets of the lines and of the reports.
@@ -114,12 +112,10 @@ pub(super) fn fits<T: BlasScalar>(device: &Device, shape: Shape) -> bool {
     let code = |shape| {
         let [a, terms, lines, reports] = [(); 4].map(|()| any_matrix());
         let mut memory = Traced::<Memory<'_, T>> { a, terms, lines, reports };
-        let mut out =
-            Traced::<Tridiagonal<'_, T>> { d: any_buffer(), e: any_buffer(), tau: any_buffer() };
         let steps =
             Steps { shape: Const(shape), bands: Bands::default(), numbers: [0; 2] }.trace(false);
         // SAFETY: the code is only measured.
-        unsafe { steps_of_a_tile(&mut memory, &mut out, &steps) }
+        unsafe { steps_of_a_tile(&mut memory, &mut any_outputs(), &steps) }
     };
     shared_bytes(device, [shape.items, 1], shape, code).is_some()
 }
@@ -282,22 +278,14 @@ impl<T: Field> Term<T> {
         [squares, energy]: [Val<T::Real>; 2],
     ) -> Self {
         let lit = <T::Real>::lit;
-        // A tail whose cube could underflow is far below the matrix's rounding errors.
-        let is_zero = squares < lit(T::Real::MIN_POSITIVE.powf(2.0 / 3.0));
-        let squares = select::<T::Real>(is_zero, Val::zero(), squares);
-        let scale = Scale::of(squares.sqrt());
-        let norm = ScaledNorm { scale, squares: scale.divide(scale.divide(squares)) };
-        let reflector =
-            Reflector::new(own.lines.load_or_zero(step.col, step.read[0], step.number > 0), norm);
-        let (tau, factor) =
-            (reflector.tau, select::<T>(is_zero, Val::zero(), scale.divide(reflector.factor)));
-
+        let alpha = own.lines.load_or_zero(step.col, step.read[0], step.number > 0);
+        let (beta, tau, factor) = reflector(alpha, squares);
         let (corner, product) =
             (vectors.x[step.tile.places()].real(), vectors.y[step.tile.places()] * factor);
         let form = corner + product.real() * lit(2.0) + factor.norm_sqr() * energy;
         let along = form * tau.norm_sqr() * lit(-0.5);
         Self {
-            beta: reflector.beta,
+            beta,
             tau,
             factor,
             along,
@@ -339,13 +327,10 @@ fn find_column<T: BlasScalar>(
             stores & has_term & (own.terms.cols() > 2 * panel),
         );
         own.a.store_if(row, col.saturating_sub(1usize), v, stores & has_term);
-        if stores & (row == col) {
-            let member = group_ids::<2>()[1];
-            let at = member * order + col;
-            out.d[at] = x.real();
-            out.e.store_if((at - member).saturating_sub(1usize), term.beta, has_term);
-            out.tau.store_if(at.saturating_sub(1usize), term.tau, has_term);
+        if stores & (row == col) && has_term {
+            record(out, [group_ids::<2>()[1], order, col], x, (term.beta, term.tau));
         }
+        out.d.store_if(group_ids::<2>()[1] * order, x.real(), stores & (row == 0));
     }
 }
 

@@ -13,6 +13,7 @@ pub use nrm2::{nrm2, nrm2_workspace_bytes};
 pub use reduce::{dot, reduce, reduce_workspace_bytes, reduce_zip};
 pub use scan::{exclusive_scan, scan, scan_workspace_bytes};
 
+use super::checks::check_device;
 use crate::collective::{MatmulOutput, MatmulScalar};
 use crate::prelude::*;
 use crate::{Error, Result};
@@ -105,10 +106,7 @@ impl<F> Hash for Function<F> {
 
 /// Refuses a vector that is on another device or of another length than a routine needs.
 fn require<T: Element>(queue: &Queue, what: &str, vector: View<'_, T>, len: usize) -> Result<()> {
-    if vector.device() != queue.device() {
-        let (owner, device) = (vector.device().to_string(), queue.device().to_string());
-        return Err(Error::WrongDevice { what: "a buffer", owner, device });
-    }
+    check_device(queue.device(), vector.device(), "a buffer")?;
     match vector.len() {
         given if given == len => Ok(()),
         given => Err(Error::InvalidSize(format!("{what} has {given} elements, and needs {len}"))),
