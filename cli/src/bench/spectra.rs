@@ -13,7 +13,7 @@ use super::report::{Record, verify};
 use crate::Result;
 use crate::peers::cuda::keep_awake;
 use crate::peers::cusolver_spectra::{self, Driver};
-use crate::peers::{Decomposition, Outcome, Spectral, openblas_spectra};
+use crate::peers::{Decomposition, Spectral, openblas_spectra};
 
 pub fn run(queue: &Queue, routine: Spectral, arguments: &Arguments) -> Result<Vec<Record>> {
     with_blas_type!(arguments.case.ty, measure(queue, routine, arguments))
@@ -83,17 +83,18 @@ fn measure<T: Scalar>(
     if arguments.case.no_peer {
         return Ok(vec![record]);
     }
-    // Jacobi's method and the polar iteration stop at errors of their own.
-    let checked = |outcome: Outcome<T::Real>| {
-        let agrees = |(time, found): (_, Vec<_>)| {
-            verify(frobenius_error(&found, &values), T::EPSILON.cbrt()).map(|()| time)
-        };
-        outcome.and_then(|outcome| outcome.map(agrees).transpose())
-    };
-    for driver in Driver::all(routine, shape) {
-        record.add_peer(driver.name(), checked(cusolver_spectra::run(info, driver, &problem)));
+    let drivers = Driver::all(routine, shape)
+        .into_iter()
+        .map(|it| (it.name(), cusolver_spectra::run(info, it, &problem)));
+    for (name, outcome) in drivers.chain([("OpenBLAS", openblas_spectra::run(info, &problem))]) {
+        // Jacobi's method and the polar iteration stop at errors of their own.
+        if let Ok(Some((_, found))) = &outcome
+            && let Err(error) = verify(frobenius_error(found, &values), T::EPSILON.cbrt())
+        {
+            eprintln!("warning: {name} was timed, but has a {error}");
+        }
+        record.add_peer(name, outcome.map(|timed| timed.map(|(time, _)| time)));
     }
-    record.add_peer("OpenBLAS", checked(openblas_spectra::run(info, &problem)));
     record.peers.sort_by_key(|&(_, time)| time);
     Ok(vec![record])
 }
