@@ -49,13 +49,19 @@ pub trait DeviceApi: Sealed {
     /// Makes an in-order queue, whose markers can be timed if `profiling`.
     #[doc(hidden)]
     fn create_queue(&self, profiling: bool) -> Result<AnyQueue>;
+
+    /// Lets this device's queues `copy` to and from another's memory, and says whether they can.
+    #[doc(hidden)]
+    fn reach(&self, _other: &AnyDevice) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// A native in-order queue. Each call enqueues work and returns without waiting for it.
 ///
 /// # Safety
 ///
-/// For every unsafe method: all handles are this device's; all ranges are non-empty, of any
+/// For every unsafe method: all handles are this device's, but for memory that it can `reach`; all ranges are non-empty, of any
 /// alignment, and inside their memory; and the caller keeps every memory, program and host pointer
 /// alive, and free of conflicting use, until a later marker of this queue is complete.
 #[enum_dispatch]
@@ -123,6 +129,12 @@ pub(crate) trait MemoryApi {
     /// Where the host reaches it, aligned to 16 bytes: always for `Managed` and `Pinned` memory,
     /// and for `Status` memory where the backend can.
     fn host_pointer(&self) -> Option<*mut u8>;
+
+    /// Its place in an address space that the process shares with the device, if there is one.
+    #[cfg(feature = "mpi")]
+    fn unified_pointer(&self) -> Option<*mut u8> {
+        None
+    }
 }
 
 /// The traits' arguments. They are `pub` in a private module, so that no other crate can name them.

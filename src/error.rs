@@ -160,6 +160,15 @@ pub enum Error {
         /// The matrices in the batch.
         batch: usize,
     },
+    /// Another rank of an MPI job has failed in the same call.
+    #[error("rank {rank} has failed: {message}")]
+    #[non_exhaustive]
+    OtherRank {
+        /// Its rank in the whole job.
+        rank: usize,
+        /// The start of its own error's text.
+        message: String,
+    },
 }
 
 /// Names one of so many matrices.

@@ -15,6 +15,8 @@ mod backends;
 mod bounds;
 mod cache;
 pub mod collective;
+#[cfg(feature = "mpi")]
+pub mod distributed;
 mod element;
 mod error;
 mod info;
@@ -51,6 +53,7 @@ pub use runtime::*;
 #[doc = include_str!("../docs/other-gpus.md")]
 #[doc = include_str!("../docs/runtime.md")]
 #[doc = include_str!("../docs/solvers.md")]
+#[doc = include_str!("../docs/svd.md")]
 #[doc = include_str!("../docs/sycl-and-cuda.md")]
 #[doc = include_str!("../docs/testing.md")]
 #[doc = include_str!("../docs/tiles.md")]

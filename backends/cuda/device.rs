@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use cudarc::driver::CudaContext;
+use cudarc::driver::{CudaContext, sys};
 
 use super::{Adapter, During, Memory, Program, Queue};
 use crate::backend::{DeviceApi, KernelCache, MemoryKind};
-use crate::backends::{AnyMemory, AnyProgram, AnyQueue};
+use crate::backends::{AnyDevice, AnyMemory, AnyProgram, AnyQueue};
 use crate::{MemoryInfo, Result, ir};
 
 pub struct Device {
@@ -45,5 +45,22 @@ impl DeviceApi for Device {
     fn create_queue(&self, _profiling: bool) -> Result<AnyQueue> {
         let stream = self.context.new_stream().during("creating a CUDA stream")?;
         Ok(Queue { stream }.into())
+    }
+
+    /// All cards share one address space, but only peers copy without the host's memory.
+    fn reach(&self, other: &AnyDevice) -> Result<bool> {
+        use sys::CUresult::*;
+        let (AnyDevice::Cuda(other), operation) = (other, "opening a link to another card") else {
+            return Ok(false);
+        };
+        self.context.bind_to_thread().during(operation)?;
+        // SAFETY: both contexts are live, and this one is current.
+        match unsafe { sys::cuCtxEnablePeerAccess(other.context.cu_ctx(), 0) } {
+            CUDA_SUCCESS | CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(true),
+            CUDA_ERROR_PEER_ACCESS_UNSUPPORTED
+            | CUDA_ERROR_INVALID_DEVICE
+            | CUDA_ERROR_TOO_MANY_PEERS => Ok(false),
+            status => status.during(operation).map(|()| false),
+        }
     }
 }

@@ -124,6 +124,11 @@ impl MemoryApi for Memory {
             Owner::Device | Owner::Foreign { .. } => None,
         }
     }
+
+    #[cfg(feature = "mpi")]
+    fn unified_pointer(&self) -> Option<*mut u8> {
+        Some(ptr::with_exposed_provenance_mut(self.pointer as usize))
+    }
 }
 
 impl Drop for Memory {

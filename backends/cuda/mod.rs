@@ -21,7 +21,7 @@ pub use queue::Queue;
 use crate::{Error, Result};
 
 /// Every function that this backend reaches. cudarc panics at the first use of a missing one.
-const FUNCTIONS: &str = "cuCtxGetCurrent cuCtxSetCurrent cuDeviceGet cuDeviceGetAttribute \
+const FUNCTIONS: &str = "cuCtxEnablePeerAccess cuCtxGetCurrent cuCtxSetCurrent cuDeviceGet cuDeviceGetAttribute \
     cuDeviceGetCount cuDeviceGetName cuDeviceGetUuid_v2 cuDevicePrimaryCtxRelease_v2 \
     cuDevicePrimaryCtxRetain cuDeviceTotalMem_v2 cuDriverGetVersion cuEventCreate cuEventDestroy_v2 \
     cuEventElapsedTime cuEventQuery cuEventRecord cuEventSynchronize cuFuncSetAttribute \

@@ -4,7 +4,7 @@ use super::info::Mode;
 use super::interpreter::Code;
 use super::{Memory, Program, Queue, native, system_memory};
 use crate::backend::{DeviceApi, KernelCache, MemoryKind};
-use crate::backends::{AnyMemory, AnyProgram, AnyQueue, DeviceProfile};
+use crate::backends::{AnyDevice, AnyMemory, AnyProgram, AnyQueue, DeviceProfile};
 use crate::{Error, MemoryInfo, Result, ir};
 
 pub struct Device {
@@ -47,5 +47,9 @@ impl DeviceApi for Device {
 
     fn create_queue(&self, _profiling: bool) -> Result<AnyQueue> {
         Ok(Queue::new()?.into())
+    }
+
+    fn reach(&self, other: &AnyDevice) -> Result<bool> {
+        Ok(matches!(other, AnyDevice::Host(_)))
     }
 }

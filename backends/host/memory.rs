@@ -71,6 +71,11 @@ impl MemoryApi for Memory {
     fn host_pointer(&self) -> Option<*mut u8> {
         Some(self.start())
     }
+
+    #[cfg(feature = "mpi")]
+    fn unified_pointer(&self) -> Option<*mut u8> {
+        Some(self.start())
+    }
 }
 
 impl Drop for Memory {

@@ -39,6 +39,8 @@ pub use lu::{getrf, getrf_workspace_bytes, getrs};
 pub use norms::{Norm, norm};
 pub use owned::{add, from_diagonal, identity, matmul, sub, transpose, tril, triu};
 pub use qr::{geqrf, geqrf_workspace_bytes, geqrs, geqrs_workspace_bytes};
+#[cfg(feature = "mpi")]
+pub(crate) use solve::rank_cutoff;
 pub use solve::{
     Eigh, Lu, Qr, Svd, cholesky, cond, eigh, eigvalsh, inv, lstsq, lu, matrix_rank, pinv, qr,
     solve, solve_each, svd, svd_full, svdvals,

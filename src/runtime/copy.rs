@@ -1,21 +1,19 @@
 //! Fills, and copies within and between devices.
 
-use super::layout::{bytes_of, is_zero, reserve};
+use super::layout::{bytes_of, is_zero};
+use super::timeline::Recorder;
 use super::transfer::{STAGED_BYTES, check_same_length};
 use super::{AsView, AsViewMut, Event, Queue, Region};
-use crate::backend::{Pitched, PitchedCopy, QueueApi};
+use crate::backend::{Pitched, PitchedCopy};
 use crate::{Element, Error, Result};
-
-/// Copies between devices pass through the host in pieces of this size.
-const PIECE_BYTES: usize = 16 << 20;
 
 /// The shape of a pitched copy, counted in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rows {
-    count: usize,
-    width: usize,
-    from_pitch: usize,
-    to_pitch: usize,
+    pub(super) count: usize,
+    pub(super) width: usize,
+    pub(super) from_pitch: usize,
+    pub(super) to_pitch: usize,
 }
 
 impl Rows {
@@ -108,8 +106,8 @@ impl Queue {
 
     /// Copies `from` to `to`, which has the same length.
     ///
-    /// One of them may be on another device, of any backend. Such a copy passes through the host,
-    /// which waits for it.
+    /// One of them may be on another device, of any backend. The copy then goes directly if the
+    /// driver can do that, and otherwise through pinned memory. The host does not wait.
     pub fn copy<T: Element>(
         &self,
         from: &impl AsView<T>,
@@ -145,52 +143,38 @@ impl Queue {
             return self.copy_rows(from, to, rows);
         }
         self.check_owns(from).or_else(|_| self.check_owns(to))?;
-        self.sequence(|queue| queue.copy_through_host(from, to, rows))
+        self.sequence(|queue| queue.copy_between_devices(from, to, rows))
     }
 
-    fn copy_rows(&self, from: Region<'_>, to: Region<'_>, rows: Rows) -> Result<Event> {
-        let copy = PitchedCopy {
-            from: pitched(from, rows.from_pitch),
-            to: pitched(to, rows.to_pitch),
-            width_bytes: rows.width,
-            rows: rows.count,
-        };
-        self.submit(&[from.read(), to.write()], |recorder| match rows.width {
-            0 => Ok(()),
-            // SAFETY: the rows lie in their regions, which the borrows keep apart.
-            _ => unsafe { recorder.native().copy(&copy) },
-        })
+    pub(super) fn copy_rows(&self, from: Region<'_>, to: Region<'_>, rows: Rows) -> Result<Event> {
+        self.submit(&[from.read(), to.write()], copier(from, to, rows))
     }
 
-    fn copy_through_host(&self, from: Region<'_>, to: Region<'_>, rows: Rows) -> Result<()> {
-        let queue_for = |region: Region<'_>, writes| match region.device() == self.device() {
-            true => Ok(self.clone()),
-            false => region.nearest_queue(writes),
-        };
-        let (source, destination) = (queue_for(from, false)?, queue_for(to, true)?);
-        let relay = |from: Region<'_>, to: Region<'_>| {
-            let mut piece = reserve::<u8>(from.bytes.min(PIECE_BYTES))?;
-            for start in (0..from.bytes).step_by(PIECE_BYTES) {
-                let bytes = PIECE_BYTES.min(from.bytes - start);
-                // SAFETY: the piece has room for `bytes`.
-                unsafe { source.read_bytes(from.part(start, bytes), piece.as_mut_ptr()) }?;
-                destination.write_bytes(to.part(start, bytes), piece.spare_capacity_mut())?;
-            }
-            Ok(())
-        };
-        let Rows { count, width, from_pitch, to_pitch } = rows;
-        if count == 1 {
-            return relay(from.part(0, width), to.part(0, width));
-        }
-        // Each device packs its own side, so that the host waits once a piece, not once a row.
-        // SAFETY: both buffers are written in full before they are read.
-        let (packed, landed) = unsafe {
-            (source.uninit::<u8>(count * width)?, destination.uninit::<u8>(count * width)?)
-        };
-        let (packed, landed) = (packed.as_view().region(), landed.as_view().region());
-        source.copy_rows(from, packed, Rows::new(count, width).source_pitch(from_pitch))?;
-        relay(packed, landed)?;
-        destination.copy_rows(landed, to, Rows::new(count, width).destination_pitch(to_pitch))?;
-        Ok(())
+    /// The same for regions that have been handed over, and that this device can reach.
+    pub(super) fn copy_reachable(
+        &self,
+        from: Region<'_>,
+        to: Region<'_>,
+        rows: Rows,
+    ) -> Result<Event> {
+        self.submit_as_is(&[from.read(), to.write()], copier(from, to, rows))
+    }
+}
+
+fn copier<'a>(
+    from: Region<'a>,
+    to: Region<'a>,
+    rows: Rows,
+) -> impl FnOnce(&mut Recorder<'_>) -> Result<()> + use<'a> {
+    let copy = PitchedCopy {
+        from: pitched(from, rows.from_pitch),
+        to: pitched(to, rows.to_pitch),
+        width_bytes: rows.width,
+        rows: rows.count,
+    };
+    move |recorder| match rows.width {
+        0 => Ok(()),
+        // SAFETY: the rows lie in their regions, which the borrows keep apart.
+        _ => unsafe { recorder.native().copy(&copy) },
     }
 }

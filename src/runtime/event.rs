@@ -9,11 +9,10 @@ use std::thread;
 use std::time::Duration;
 
 use super::caller::Caller;
+use super::feed::Marker;
 use super::hazards::Dependency;
 use super::inbox::Awaited;
 use super::timeline::Timeline;
-use crate::backend::MarkerApi;
-use crate::backends::AnyMarker;
 use crate::{Error, Result};
 
 /// A launch or a copy that may still be running. It can be waited for, polled or awaited.
@@ -30,7 +29,7 @@ pub struct Event {
     /// The number of its last piece.
     number: u64,
     /// Timed markers before and after the work.
-    times: Option<Arc<[AnyMarker; 2]>>,
+    times: Option<Arc<[Marker; 2]>>,
 }
 
 impl Event {
@@ -38,7 +37,7 @@ impl Event {
         timeline: Arc<Timeline>,
         thread: Caller,
         numbers: RangeInclusive<u64>,
-        times: Option<Arc<[AnyMarker; 2]>>,
+        times: Option<Arc<[Marker; 2]>>,
     ) -> Self {
         let (first, number) = numbers.into_inner();
         Self { timeline, thread, first, number, times }

@@ -8,6 +8,7 @@ use super::hazards::Hazards;
 use super::pool::Allocation;
 use super::storage::Storage;
 use super::{Access, Buffer, Device, Event, Queue};
+use crate::backend::QueueApi;
 use crate::backends::{AnyAdapter, AnyMemory, AnyQueue};
 use crate::error::Bytes;
 use crate::{Error, Result};
@@ -40,7 +41,7 @@ impl<'a> Scope<'a> {
     pub fn add(&mut self, access: Access<'a>) -> Result<()> {
         self.queue.submit(&[access], |_| Ok(()))?;
         self.accesses.push(access);
-        self.queue.flush()
+        self.queue.next_timeline().with_native(AnyQueue::flush)
     }
 
     /// Numbers the native work, so that a marker made while the scope was open cannot pass for one

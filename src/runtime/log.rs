@@ -7,10 +7,11 @@
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::feed::Feed;
 use super::{Device, Message};
 use crate::Result;
-use crate::backend::{DeviceApi, MemoryKind, QueueApi, Span};
-use crate::backends::{AnyMemory, AnyQueue};
+use crate::backend::{DeviceApi, MemoryKind, Span};
+use crate::backends::AnyMemory;
 
 /// The words that the records of one launch can take.
 pub(crate) const LOG_WORDS: u32 = (1 << 18) - 1;
@@ -37,13 +38,13 @@ impl Log {
         &self.0
     }
 
-    pub fn clear(&self, queue: &mut AnyQueue) -> Result<()> {
+    pub fn clear(&self, queue: &mut Feed) -> Result<()> {
         // SAFETY: the span is in the memory, which only this queue uses.
         unsafe { queue.zero(Span { memory: &self.0, offset: 0, bytes: 4 }) }
     }
 
     /// Starts to copy it. The caller keeps the copy until the queue is past this point.
-    pub fn start_reading(&self, queue: &mut AnyQueue, copy: &mut Option<Printed>) -> Result<()> {
+    pub fn start_reading(&self, queue: &mut Feed, copy: &mut Option<Printed>) -> Result<()> {
         let Printed(words) =
             copy.insert(Printed((0..BYTES / 4).map(|_| AtomicU32::new(0)).collect()));
         // SAFETY: the words are as long as the memory, and the timeline keeps both for the copy.

@@ -11,7 +11,7 @@ use super::layout::{check_host_alignment, normalise};
 use super::storage::Storage;
 use super::view::{sealed, slice_methods};
 use super::{AsView, AsViewMut, Queue, View, ViewMut};
-use crate::backend::{MemoryKind, QueueApi};
+use crate::backend::MemoryKind;
 use crate::{Aspect, Element, Result};
 
 /// An array that goes wherever a [`Buffer`](crate::Buffer) goes, and that the host reads and writes

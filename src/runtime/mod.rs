@@ -16,6 +16,7 @@ mod exit;
 #[cfg(test)]
 mod failure_tests;
 mod fault;
+mod feed;
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
 mod foreign;
 mod hazards;
@@ -32,6 +33,7 @@ mod posing;
 mod program;
 mod queue;
 mod registry;
+mod relay;
 mod selector;
 mod status;
 mod storage;

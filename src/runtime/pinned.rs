@@ -10,7 +10,7 @@ use super::managed::HostSide;
 use super::storage::Storage;
 use super::transfer::check_same_length;
 use super::{AsView, AsViewMut, Device, Event, Queue, ReadGuard, Region, View, WriteGuard};
-use crate::backend::{MemoryKind, QueueApi};
+use crate::backend::MemoryKind;
 use crate::{Element, Result};
 
 /// An array in the host's memory that one device copies to and from at full speed, while the host
@@ -69,6 +69,21 @@ impl Queue {
         let mut storage = Storage::zeroed_by_host::<T>(self, len, MemoryKind::Pinned)?;
         storage.host = Some(HostSide::new(None));
         Ok(Pinned { storage, len, element: PhantomData })
+    }
+
+    /// Makes pinned memory that no work is using, and gives its address for another library to use.
+    ///
+    /// # Safety
+    ///
+    /// Each element must be written before it is read, and no guard may be taken.
+    #[cfg(feature = "mpi")]
+    pub(crate) unsafe fn lend_pinned<T: Element>(
+        &self,
+        len: usize,
+    ) -> Result<(Pinned<T>, *mut u8)> {
+        let storage = Storage::new::<T>(self.device(), len, MemoryKind::Pinned, None)?;
+        let start = storage.host_pointer()?;
+        Ok((Pinned { storage, len, element: PhantomData }, start))
     }
 
     /// Starts to copy pinned memory into device memory of the same length.

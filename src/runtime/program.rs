@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::timeline::Launcher;
 use super::{Access, Device, Event, Message, Print, Queue};
-use crate::backend::{DeviceApi, Launch, QueueApi};
+use crate::backend::{DeviceApi, Launch};
 use crate::backends::AnyProgram;
 use crate::ir::passes::slot;
 use crate::{Error, Result, ir};

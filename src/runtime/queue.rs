@@ -191,13 +191,10 @@ impl Queue {
 
     /// Makes all later work on this queue wait for an event.
     ///
-    /// The host does not wait, unless the event is another device's.
+    /// The event may be another device's. The host does not wait.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         self.ensure_open()?;
         let dependency = event.dependency();
-        if !Arc::ptr_eq(&dependency.timeline.health, self.device.health()) {
-            return event.wait();
-        }
         for timeline in self.timelines() {
             timeline.submit(&[], vec![dependency.clone()], false, drop, |_| Ok(()))?;
         }
@@ -283,12 +280,17 @@ impl Queue {
         if self.is_rehearsal {
             return self.sequence(|_| Ok(()));
         }
-        for Access { region: Region { storage, .. }, writes } in accesses {
-            if let Some(host) = &storage.host {
-                host.hand_to_device(self, storage, *writes)?;
-            }
-        }
+        accesses.iter().try_for_each(|&access| self.hand_over(access))?;
         self.submit_as_is(accesses, work)
+    }
+
+    /// Brings this device's side of managed memory up to date, for an access.
+    #[inline]
+    pub(super) fn hand_over(
+        &self,
+        Access { region: Region { storage, .. }, writes }: Access<'_>,
+    ) -> Result<()> {
+        storage.host.as_ref().map_or(Ok(()), |host| host.hand_to_device(self, storage, writes))
     }
 
     /// The same for accesses that are already checked, and whose mirrors are left as they are.

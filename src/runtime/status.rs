@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::Device;
+use super::feed::Feed;
 use crate::Result;
-use crate::backend::{DeviceApi, MemoryApi, MemoryKind, QueueApi, Span};
-use crate::backends::{AnyMemory, AnyQueue};
+use crate::backend::{DeviceApi, MemoryApi, MemoryKind, Span};
+use crate::backends::AnyMemory;
 use crate::ir::passes::slot;
 
 /// The work of number `n` has slot `n % SLOTS`.
@@ -55,7 +56,7 @@ impl Status {
     }
 
     /// Readies the slot of a launch, and gives the index of its first word.
-    pub fn claim(&mut self, number: u64, queue: &mut AnyQueue) -> Result<u32> {
+    pub fn claim(&mut self, number: u64, queue: &mut Feed) -> Result<u32> {
         let run = number % SLOTS / RUN;
         if self.cleared & 1 << run == 0 {
             // SAFETY: the span is in the memory, which only this queue uses.
@@ -66,14 +67,14 @@ impl Status {
         Ok((self.span(number, 1).offset / 4) as u32)
     }
 
-    pub fn clear(&self, number: u64, queue: &mut AnyQueue) -> Result<()> {
+    pub fn clear(&self, number: u64, queue: &mut Feed) -> Result<()> {
         // SAFETY: the span is in the memory, which only this queue uses.
         unsafe { queue.zero(self.span(number, 1)) }
     }
 
     /// Starts to read the slots of the launches since the last call, into `reading`. The caller keeps
     /// that until the queue is known to be past this point, even after a failure.
-    pub fn start_reading(&mut self, queue: &mut AnyQueue, reading: &mut Reading) -> Result<()> {
+    pub fn start_reading(&mut self, queue: &mut Feed, reading: &mut Reading) -> Result<()> {
         let unread = self.unread.take().filter(|_| self.memory.host_pointer().is_none());
         let Some((first, last)) = unread.map(RangeInclusive::into_inner) else { return Ok(()) };
         let count = last - first + 1;

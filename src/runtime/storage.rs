@@ -143,6 +143,12 @@ impl<'a> Region<'a> {
         std::ptr::eq(self.storage, other.storage)
     }
 
+    /// Where it starts in an address space that the process shares with the device, if there is one.
+    #[cfg(feature = "mpi")]
+    pub fn unified_pointer(self) -> Option<*mut u8> {
+        self.storage.memory().unified_pointer().map(|start| start.wrapping_add(self.offset_bytes))
+    }
+
     pub fn span(self) -> Span<'a> {
         Span { memory: self.storage.memory(), offset: self.offset_bytes, bytes: self.bytes }
     }

@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 use super::caller::Caller;
 use super::event::{Event, Watchers};
 use super::fault::{Fault, tell};
+use super::feed::{Feed, Marker};
 use super::hazards::Dependency;
 use super::health::Health;
 use super::inbox::{Awaited, Inbox};
@@ -24,8 +25,7 @@ use super::queue::QueueState;
 use super::status::{Reading, SLOTS, Status, kind_of};
 use super::work::{Touches, Work};
 use super::{Access, Device, Program};
-use crate::backend::{MarkerApi, QueueApi};
-use crate::backends::{AnyMarker, AnyMemory, AnyQueue};
+use crate::backends::{AnyMemory, AnyQueue};
 use crate::ir::passes::slot;
 use crate::{Error, Result};
 
@@ -53,7 +53,7 @@ pub(super) struct Timeline {
 }
 
 struct State {
-    native: AnyQueue,
+    native: Feed,
     statuses: [Option<Status>; 2],
     log: Option<Log>,
     /// The work that is not yet retired, oldest first.
@@ -70,7 +70,7 @@ struct State {
 
 struct Checkpoint {
     number: u64,
-    marker: Arc<AnyMarker>,
+    marker: Marker,
     readings: [Reading; 2],
     touches: Touches,
     _staged: Vec<Vec<MaybeUninit<u8>>>,
@@ -78,7 +78,7 @@ struct Checkpoint {
 
 /// A locked timeline, on which one piece of work is being enqueued.
 pub(super) struct Recorder<'a> {
-    native: &'a mut AnyQueue,
+    native: &'a mut Feed,
     statuses: &'a mut [Option<Status>; 2],
     log: &'a mut Option<Log>,
     staged: &'a mut Vec<Vec<MaybeUninit<u8>>>,
@@ -86,7 +86,7 @@ pub(super) struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    pub fn native(&mut self) -> &mut AnyQueue {
+    pub fn native(&mut self) -> &mut Feed {
         self.native
     }
 
@@ -133,7 +133,7 @@ impl Recorder<'_> {
 
 /// What a launch needs of its timeline.
 pub(super) struct Launcher<'a> {
-    pub queue: &'a mut AnyQueue,
+    pub queue: &'a mut Feed,
     pub program: &'a Program,
     /// If the program has checks, the status memory and the first word of the launch's slot in it.
     pub slot: Option<(&'a AnyMemory, u32)>,
@@ -144,7 +144,7 @@ pub(super) struct Launcher<'a> {
 impl Timeline {
     pub fn new(native: AnyQueue, health: Arc<Health>, queue: Weak<QueueState>) -> Arc<Self> {
         let state = State {
-            native,
+            native: Feed::new(native, health.clone()),
             statuses: [None, None],
             log: None,
             running: VecDeque::new(),
@@ -163,6 +163,10 @@ impl Timeline {
             inbox: Mutex::default(),
             state: Mutex::new(Some(state)),
         })
+    }
+
+    fn is_of_a_device_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.health, &other.health)
     }
 
     pub fn submitted(&self) -> u64 {
@@ -194,13 +198,20 @@ impl Timeline {
         self.health.ensure_alive()?;
         let mut markers = SmallVec::<[_; 2]>::new();
         for source in sources.iter().filter(|source| !Arc::ptr_eq(&source.timeline, self)) {
-            markers.extend(source.timeline.marker(source.number)?);
+            let marker = source.timeline.marker(source.number)?;
+            markers.extend(
+                marker.map(|(_, marker)| (marker, self.is_of_a_device_with(&source.timeline))),
+            );
         }
 
         let mut guard = self.lock_with_a_free_slot()?;
         let Some(state) = guard.as_mut() else { return Err(Error::QueueClosed) };
-        for (_, marker) in &markers {
-            self.health.watch(state.native.wait_for(marker))?;
+        for (marker, is_own) in &markers {
+            self.health.watch(if *is_own {
+                state.native.follow(marker)
+            } else {
+                state.native.await_foreign(marker)
+            })?;
         }
         let number = self.next_number(state);
         record(number);
@@ -248,9 +259,10 @@ impl Timeline {
         self.health.watch(call(self.state.lock().as_mut().ok_or(Error::QueueClosed)?))
     }
 
-    /// Calls the native queue for something other than work.
+    /// Calls the native queue for something other than work, once it has been given all the work so far.
+    #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
     pub fn with_native<T>(&self, call: impl FnOnce(&mut AnyQueue) -> Result<T>) -> Result<T> {
-        self.with_state(|state| call(&mut state.native))
+        self.with_state(|state| state.native.with_native(call))
     }
 
     /// Allocates now what a launch with checks would.
@@ -259,17 +271,17 @@ impl Timeline {
         self.with_state(|state| Recorder::status(&mut state.statuses, device, slot_words).map(drop))
     }
 
-    pub fn timed_marker(&self) -> Result<AnyMarker> {
-        self.with_native(|native| native.mark(true))
+    pub fn timed_marker(&self) -> Result<Marker> {
+        self.with_state(|state| state.native.mark(true))
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.with_native(AnyQueue::flush)
+        self.with_state(|state| state.native.flush())
     }
 
     /// The first marker after the work `number`, and the last work that it covers; or `None` if
     /// that work is known to be complete.
-    pub fn marker(&self, number: u64) -> Result<Option<(u64, Arc<AnyMarker>)>> {
+    pub fn marker(&self, number: u64) -> Result<Option<(u64, Marker)>> {
         self.health.ensure_alive()?;
         let mut guard = self.state.lock();
         let Some(state) = guard.as_mut().filter(|_| !self.has_completed(number)) else {
@@ -331,6 +343,11 @@ impl Timeline {
     fn retire_with_sources(&self, number: u64) -> Result<()> {
         while let Some(mut pending) = self.retire(number)? {
             while let Some(source) = pending.pop() {
+                if !self.is_of_a_device_with(&source.timeline) {
+                    // If that device is lost, this one's work is spoiled, and no more.
+                    let _ = source.timeline.wait(source.number);
+                    continue;
+                }
                 let Some((covered, marker)) = source.timeline.marker(source.number)? else {
                     continue;
                 };
@@ -361,6 +378,7 @@ impl Timeline {
             let is_pending = |source: &&Dependency| {
                 !std::ptr::eq(&*source.timeline, self)
                     && !source.timeline.has_completed(source.number)
+                    && source.timeline.health.ensure_alive().is_ok()
             };
             let pending: Vec<_> = sources.filter(is_pending).cloned().collect();
             if !pending.is_empty() {
@@ -388,8 +406,10 @@ impl Timeline {
                 Some(program.fault(&words))
             });
             let found = state.errors.pop_front_if(|(number, _)| *number == work.number);
-            let error = failed_check.or(found.map(|(_, error)| error));
-            if error.is_some() {
+            let error =
+                failed_check.or(found.map(|(_, error)| error)).or_else(|| work.lost_source());
+            if error.is_some() || work.sources.iter().any(|it| it.timeline.health.has_had_a_fault())
+            {
                 self.health.note_fault();
             }
             if self.health.has_had_a_fault() {
@@ -448,8 +468,7 @@ impl State {
             status.iter_mut().try_for_each(|status| status.start_reading(native, reading))
         });
         let marker = read.and_then(|()| native.mark(false)).inspect_err(|_| native.abandon())?;
-        let (marker, _staged) = (Arc::new(marker), mem::take(&mut self.staged));
-        let touches = self.touches.take();
+        let (touches, _staged) = (self.touches.take(), mem::take(&mut self.staged));
         self.checkpoints.push_back(Checkpoint { number, marker, readings, touches, _staged });
         Ok(())
     }

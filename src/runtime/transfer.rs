@@ -1,10 +1,11 @@
 //! Copies between a device and the host's slices. Each has finished with its slice on return.
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
+use super::hazards::Dependency;
 use super::layout::{bytes_of, normalise, reserve};
 use super::{AsView, AsViewMut, Event, Queue, Region, View, timelines};
-use crate::backend::QueueApi;
 use crate::{Element, Error, Result};
 
 /// Writes up to this size are copied aside, so that the host need not wait for the queue.
@@ -52,7 +53,7 @@ impl Queue {
     }
 
     /// Copies the first `to.bytes` of `from`.
-    pub(super) fn write_bytes(&self, to: Region<'_>, from: &[MaybeUninit<u8>]) -> Result<Event> {
+    fn write_bytes(&self, to: Region<'_>, from: &[MaybeUninit<u8>]) -> Result<Event> {
         let from = &from[..to.bytes];
         let staged = from.len() <= STAGED_BYTES;
         let outcome = self.submit(&[to.write()], |recorder| {
@@ -95,7 +96,10 @@ impl Region<'_> {
     /// needs no marker and sees that work's errors; with no such work, it disturbs no queue.
     pub(super) fn nearest_queue(self, writes: bool) -> Result<Queue> {
         let dependencies = self.storage.hazards().dependencies(writes);
-        let last = dependencies.into_iter().max_by_key(|other| other.awaited.is_some());
+        let is_own =
+            |other: &Dependency| Arc::ptr_eq(&other.timeline.health, self.device().health());
+        let last =
+            dependencies.into_iter().filter(is_own).max_by_key(|other| other.awaited.is_some());
         match last.and_then(|other| Some((other.timeline.queue.upgrade()?, other.timeline))) {
             Some((queue, timeline)) => Ok(Queue::internal(self.device(), queue, Some(timeline))),
             None => self.device().service_queue(),

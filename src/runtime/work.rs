@@ -82,6 +82,16 @@ impl Work {
         Self { number, thread, moment, program: None, printed: None, touches, sources }
     }
 
+    /// The error of a device that was lost before it had finished what this work awaited.
+    pub fn lost_source(&self) -> Option<Error> {
+        let is_unfinished =
+            |it: &&Dependency| it.awaited.is_some() && !it.timeline.has_completed(it.number);
+        self.sources
+            .iter()
+            .filter(is_unfinished)
+            .find_map(|it| it.timeline.health.ensure_alive().err())
+    }
+
     /// Passes on the faults of its inputs and its own `error`, to what it wrote and as notices. Its
     /// sources have done the same.
     pub fn pass_faults(

@@ -1,15 +1,18 @@
 //! Pitched copies, and copies between devices.
 
-use compat::{Error, Order, Queue, Result, Rows};
+use compat::prelude::*;
+use compat::{Error, Result, Rows};
 
 use crate::common::{Suite, assert_error};
-use crate::kernels::slowly_store;
+use crate::kernels::{add, poke, slowly_store};
 
 pub fn register(suite: &mut Suite) {
     suite.case("copies::pitched", |queue| pitched(queue, queue, queue));
     suite.case("copies::bad_shapes", bad_shapes);
     suite.case("copies::between_devices", between_devices);
     suite.case("copies::in_several_pieces", in_several_pieces);
+    suite.case("copies::the_host_goes_on", the_host_goes_on);
+    suite.case("copies::faults_cross_devices", faults_cross_devices);
 }
 
 /// Copies from the device of `source` to that of `destination`, at odd offsets.
@@ -72,9 +75,62 @@ fn between_devices(queue: &Queue) -> Result<()> {
 
 fn in_several_pieces(queue: &Queue) -> Result<()> {
     let other = compat::Device::posing_host(16, false)?.default_queue()?;
-    let values: Vec<u32> = (0..5_000_001).collect();
+    let values: Vec<u32> = (0..9_000_001).collect();
     let mut here = queue.zeros(values.len())?;
     queue.copy(&other.upload(&values)?, &mut here)?;
-    assert!(here.to_vec()? == values);
+    let mut there = other.zeros(values.len())?;
+    queue.copy(&here, &mut there)?;
+    assert!(there.to_vec()? == values);
+    Ok(())
+}
+
+/// Waits, within a bound, for the host to set a flag, and then stores whether it has.
+#[kernel]
+fn await_flag(flag: &mut Global<u32>, seen: &mut Global<u32>) {
+    let mut turns = 0u32;
+    while flag.atomic_add(0usize, 0u32) == 0 && turns < 1 << 30 {
+        turns += 1;
+    }
+    seen[0] = flag.atomic_add(0usize, 0u32);
+}
+
+/// The source is not written until all the calls have returned, so none can have waited for it.
+fn the_host_goes_on(queue: &Queue) -> Result<()> {
+    let host = Device::posing_host(16, false)?;
+    let [source, beside] = [(); 2].map(|()| host.create_queue(Order::InOrder));
+    let (source, beside, second) =
+        (source?, beside?, queue.device().create_queue(Order::OutOfOrder)?);
+    let (mut flag, mut there) = (source.managed::<u32>(1)?, source.zeros::<u32>(1)?);
+    let (mut here, mut later, mut back) =
+        (queue.zeros(1)?, queue.zeros(1)?, beside.zeros::<u32>(1)?);
+    add(queue, 1, 0, &mut here)?.wait()?;
+    let address = flag.write()?.as_mut_ptr();
+
+    let gate = await_flag(&source, NdRange::groups(1, 1), &mut flag, &mut there)?;
+    queue.copy(&there, &mut here)?;
+    add(queue, 1, 10, &mut here)?;
+    second.wait_for(&gate)?;
+    second.copy(&here, &mut later)?;
+    let last = beside.copy(&later, &mut back)?;
+    assert!(!last.is_complete()?);
+    // SAFETY: the host device's managed memory stays in place, and the kernel only uses it atomically.
+    unsafe { std::sync::atomic::AtomicU32::from_ptr(address) }
+        .store(1, std::sync::atomic::Ordering::SeqCst);
+    assert_eq!(back.to_vec()?, [11]);
+    Ok(())
+}
+
+fn faults_cross_devices(queue: &Queue) -> Result<()> {
+    let other = Device::posing_host(16, false)?.default_queue()?;
+    for [from, to] in [[queue, &other], [&other, queue]] {
+        let (mut source, mut target) = (from.zeros::<u32>(2)?, to.zeros::<u32>(2)?);
+        poke(from, 1, 2, &mut source)?;
+        to.copy(&source, &mut target)?;
+        assert_error!(target.to_vec(), Error::KernelFault { .. });
+
+        to.wait_for(&poke(from, 1, 2, &mut source)?)?;
+        assert_error!(to.wait(), Error::KernelFault { .. });
+        from.wait()?;
+    }
     Ok(())
 }

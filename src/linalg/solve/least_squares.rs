@@ -57,7 +57,7 @@ pub fn lstsq<'a, 'b, T: BlasScalar>(
 
     geqrf(queue, &mut tall, &mut tau)?;
     let (q, r) = (Unitary::of_qr(&tall, &tau)?, triu(queue, tall.block(..steps, ..)?)?);
-    let cutoff = (4.0 + (tall.rows() as f64).sqrt()) * T::Real::EPSILON;
+    let cutoff = rank_cutoff::<T>(tall.rows());
     let reflect = |q: Unitary<'_, T>, c: &mut MatrixBuf<T>| {
         let plan = Reflecting::new::<T>(info, [q.order(), steps, c.cols()], c.batch());
         queue.routine(&plan.needs, |queue, workspace| {
@@ -80,6 +80,11 @@ pub fn lstsq<'a, 'b, T: BlasScalar>(
     );
     restore_solution(queue, range, &of_a, &of_b, &mut x.as_matrix_mut())?;
     Ok(x)
+}
+
+/// The share of the largest singular value that rounding may give another, in a matrix with this longer side.
+pub(crate) fn rank_cutoff<T: BlasScalar>(side: usize) -> f64 {
+    (4.0 + (side as f64).sqrt()) * T::Real::EPSILON
 }
 
 /// Replaces B by the shortest X that best solves `R X = B`, or `R^H X = B`.

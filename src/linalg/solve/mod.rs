@@ -7,6 +7,8 @@ mod spectra;
 
 pub use factors::{Lu, Qr, cholesky, lu, qr};
 pub use least_squares::lstsq;
+#[cfg(feature = "mpi")]
+pub(crate) use least_squares::rank_cutoff;
 pub use rank::{cond, matrix_rank, pinv};
 pub use spectra::{Eigh, Svd, eigh, eigvalsh, svd, svd_full, svdvals};
 
