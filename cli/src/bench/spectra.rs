@@ -85,7 +85,7 @@ fn measure<T: Scalar>(
     }
     let drivers = Driver::all(routine, shape)
         .into_iter()
-        .map(|it| (it.name(), cusolver_spectra::run(info, it, &problem)));
+        .map(|it| (it.name(), cusolver_spectra::run::<T, T::Real>(info, it, &problem)));
     for (name, outcome) in drivers.chain([("OpenBLAS", openblas_spectra::run(info, &problem))]) {
         // Jacobi's method and the polar iteration stop at errors of their own.
         if let Ok(Some((_, found))) = &outcome
