@@ -7,7 +7,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-built=$(cargo build --package compat --features mpi --test distributed --example mpi_heat --example mpi_pca \
+built=$(cargo build --workspace --features mpi --test distributed --example mpi_heat --example mpi_pca \
     --example mpi_gemm --message-format json-render-diagnostics "$@" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
 suite=$(grep /distributed- <<<"$built")
 

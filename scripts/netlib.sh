@@ -99,7 +99,10 @@ echo "handing over passed"
 lapack_lines=('routines passed the tests of the error exits' 'routines passed the threshold'
     'drivers  passed the threshold')
 
-for type in s d c z; do
+# check_type TYPE: every program of one type, in a folder of its own.
+check_type() {
+    local type=$1
+    mkdir "$type" && cd "$type"
     level3=(gemm trsm syrk) unitary=(orgqr ormqr) eigen=syevd
     [[ $type == [sd] ]] || level3+=(herk) unitary=(ungqr unmqr) eigen=heevd
     ours=$(IFS='|' && echo "${level3[*]^^}")
@@ -130,4 +133,14 @@ for type in s d c z; do
     run "$scratch/panels.so" "lapack/xeigtst$type" "${type}labrd_" \
         < <(svd_input '10 16 16' '16 10 16' 3 0)
     passed "${type}labrd_" output "${lapack_lines[@]}"
+}
+
+# Each program mostly waits for its device, so they all run at once.
+checks=()
+for type in s d c z; do
+    check_type "$type" &
+    checks+=($!)
+done
+for check in "${checks[@]}"; do
+    wait "$check"
 done

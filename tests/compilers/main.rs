@@ -20,6 +20,17 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 /// The profiles that get every shape in every type.
 const THOROUGH: [&str; 2] = ["nvidia-sm80", "nvidia-sm90"];
+/// Those that get only the kernels that may not spill, since another profile takes the rest through their compiler.
+const HOT_ONLY: [&str; 8] = [
+    "nvidia-sm75",
+    "nvidia-sm86",
+    "nvidia-sm89",
+    "nvidia-sm120",
+    "amd-cdna2-opencl",
+    "amd-rdna2-opencl",
+    "amd-rdna2-vulkan",
+    "intel-arc-opencl",
+];
 /// Its rows were chosen by measurement, and some of the fastest spill a few registers.
 const MEASURED: &str = "nvidia-sm90";
 /// The kernels that may not spill.
@@ -82,6 +93,9 @@ fn check(profile: &'static DeviceProfile) -> Result<(), Failed> {
     sources.retain(|source| source.extension() != Some("ir".as_ref()));
     sources.sort();
     let mut faults = unreached(profile, &sources)?;
+    sources.retain(|it| {
+        !HOT_ONLY.contains(&profile.name()) || HOT.contains(&kernel_name(it).as_str())
+    });
     for source in &sources {
         let file = source.file_name().unwrap_or_default().to_string_lossy();
         let usage = match compile(profile, source) {
@@ -134,14 +148,16 @@ fn unreached(profile: &DeviceProfile, sources: &[PathBuf]) -> Result<Vec<String>
         "-rh",
         "-A1",
         "--exclude=*tests.rs",
+        "--exclude-dir=distributed",
         r"^#\[kernel",
         library,
     ]))?;
     let names = heads.lines().filter_map(|line| line.split_once("fn ")?.1.split(['<', '(']).next());
-    // These need tile products, a CPU's driver, and warp-groups.
+    // These need tile products, a CPU's driver, complex vectors, and warp-groups.
     let is_for_others = |name| {
         ["product_sweep", "update_tiles", "swap_in_turn", "make_reflector", "apply_reflector"]
             .contains(&name)
+            || name == "widen" && !THOROUGH.contains(&profile.name())
             || ["transpose", "cut_into_pieces", "plain_product"].contains(&name)
                 && profile.name() != "nvidia-sm90"
     };

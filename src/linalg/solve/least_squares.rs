@@ -96,9 +96,9 @@ fn solve_triangle<T: BlasScalar>(
 ) -> Result<()> {
     let (matrix, triangle) =
         if is_adjoint { (r.adjoint(), Triangle::Lower) } else { (r.as_matrix(), Triangle::Upper) };
-    let deficient = find_deficient(queue, r, cutoff)?;
+    let sound = find_sound(queue, r, cutoff)?;
     let mut shortest = None;
-    if deficient.to_vec()?.contains(&1) {
+    if sound.to_vec()?.contains(&0) {
         let Svd { u, s, vh } = svd(queue, matrix)?;
         let mut coordinates = matmul(queue, u.adjoint(), &b)?;
         divide_by_values(queue, &s, cutoff, &mut coordinates)?;
@@ -106,32 +106,28 @@ fn solve_triangle<T: BlasScalar>(
     }
     trsm(queue, Side::Left, triangle, Diagonal::NonUnit, T::ONE, matrix, &mut b)?;
     let Some(shortest) = shortest else { return Ok(()) };
-    replace_members(queue, each_entry(b.as_matrix()), &deficient, &shortest.as_matrix(), &mut b)
+    replace_members(queue, each_entry(b.as_matrix()), &sound, &shortest.as_matrix(), &mut b)
         .map(drop)
 }
 
-/// 1 for each member that may have a singular value within `cutoff` of its largest, once its columns have length 1.
+/// 0 for each member that may have a singular value within `cutoff` of its largest, once its columns have length 1.
 ///
 /// Without pivoting, R's diagonal need not show that. The norm of its inverse does.
-fn find_deficient<T: BlasScalar>(
-    queue: &Queue,
-    r: &MatrixBuf<T>,
-    cutoff: f64,
-) -> Result<Buffer<u32>> {
+fn find_sound<T: BlasScalar>(queue: &Queue, r: &MatrixBuf<T>, cutoff: f64) -> Result<Buffer<u32>> {
     let (order, batch) = (r.rows(), r.batch());
     let mut lengths = MatrixBuf::batch_of_zeros(queue, batch, order, 1, Layout::ColumnMajor)?;
-    measure_columns(queue, order * batch, &r.as_matrix(), &mut lengths.as_matrix_mut())?;
+    column_lengths(queue, order * batch, &r.as_matrix(), &mut lengths.as_matrix_mut())?;
     let mut inverse = from_diagonal(queue, &lengths)?;
     trsm(queue, Side::Right, Triangle::Upper, Diagonal::NonUnit, T::ONE, r, &mut inverse)?;
-    let (sizes, mut deficient) = (norm(queue, &inverse, Norm::Frobenius)?, queue.zeros(batch)?);
+    let (sizes, mut sound) = (norm(queue, &inverse, Norm::Frobenius)?, queue.zeros(batch)?);
     // The largest singular value is at most the root of the order.
     let limit = T::Real::narrowed(1.0 / (cutoff * (order as f64).sqrt()));
-    mark_beyond(queue, batch, &sizes, limit, &mut deficient)?;
-    Ok(deficient)
+    mark_below(queue, batch, &sizes, limit, &mut sound)?;
+    Ok(sound)
 }
 
 #[kernel]
-fn measure_columns<T: Field>(r: &GlobalMatrix<T>, lengths: &mut GlobalMatrix<T>) {
+fn column_lengths<T: Field>(r: &GlobalMatrix<T>, lengths: &mut GlobalMatrix<T>) {
     let (member, col) = (global_id() / r.cols(), global_id() % r.cols());
     if member >= r.batch() {
         return;
@@ -149,14 +145,14 @@ fn measure_columns<T: Field>(r: &GlobalMatrix<T>, lengths: &mut GlobalMatrix<T>)
 }
 
 #[kernel]
-fn mark_beyond<R: Float>(sizes: &Global<R>, limit: Val<R>, marks: &mut Global<u32>) {
+fn mark_below<R: Float>(sizes: &Global<R>, limit: Val<R>, marks: &mut Global<u32>) {
     if global_id() < marks.len() {
         let size = sizes[global_id()];
-        marks[global_id()] = (!size.is_finite() | (size >= limit)) as u32;
+        marks[global_id()] = (size.is_finite() & (size < limit)) as u32;
     }
 }
 
-/// One mark may serve all members.
+/// Those whose mark is 0. One mark may serve all members.
 #[kernel]
 fn replace_members<T: Field>(
     marks: &Global<u32>,
@@ -165,7 +161,7 @@ fn replace_members<T: Field>(
 ) {
     let [row, col, member] = global_ids();
     let mut to = to.member(member);
-    if row < to.rows() && col < to.cols() && marks[member.min(marks.len() - 1)] == 1 {
+    if row < to.rows() && col < to.cols() && marks[member.min(marks.len() - 1)] == 0 {
         to[(row, col)] = serving(from, member)[(row, col)];
     }
 }
