@@ -153,8 +153,8 @@ impl<'u> Communicator<'u> {
             self.links.clone(),
             own.into_iter().map(|it| it.min(i64::MAX as usize) as i64).collect(),
         );
-        // SAFETY: an outcome's future runs to its end, and this one holds the communicator.
         let greatest = Outcome::start(self.all(), async move {
+            // SAFETY: an outcome's future runs to its end, and this one holds the communicator.
             unsafe { wire::maxima(links.collectives.as_raw(), own) }.await
         });
         greatest.wait().into_iter().map(|it| it as usize).collect()

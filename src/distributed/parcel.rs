@@ -80,8 +80,8 @@ impl<T: Value> Parcel<T> {
             .and_then(|it| it.as_view().region().unified_pointer());
         let (pinned, start) = match direct {
             Some(start) => (None, start),
-            // SAFETY: as above.
             None => {
+                // SAFETY: as above.
                 unsafe { queue.lend_pinned(len) }.map(|(pinned, start)| (Some(pinned), start))?
             }
         };

@@ -201,10 +201,10 @@ impl Feed {
                 )
             }))
         };
-        // SAFETY: the caller's promise.
         if self.defer(kept) {
             Ok(())
         } else {
+            // SAFETY: the caller's promise.
             unsafe { self.shared.native.lock().launch(program, launch) }
         }
     }

@@ -127,7 +127,7 @@ fn add_columns<T: Field>(
 /// `a` is column-major, `work` and `map` are for it, and `finish` has just prepared the column at
 /// `at.top`. There are more terms in `map`, and more work-items in a group, than `at.terms`. `map`
 /// has room for every group, and each has a block of `tile.cols` columns if there are any. A
-/// resident tile covers the rows from `at.top` on.
+/// resident tile covers the rows from `at.top` on, and one with stages needs aligned columns.
 #[kernel]
 pub(super) unsafe fn sweep<T: Field>(
     a: &GlobalMatrix<T>,
@@ -208,10 +208,10 @@ unsafe fn sweep_columns<T: Field>(
     };
     // The first block is on its way while the reflector is made.
     let mut block = fetch(work, zero);
-    let mut stages: Vec<_> = (0..tile.stages.min(1)).map(|_| Stages::new(tile)).collect();
+    let mut stages: Vec<_> = (0..tile.stages.min(1)).map(|_| Stages::new(tile, top)).collect();
     let request = |stages: &mut Stages<T>, round: Val<usize>| {
-        // SAFETY: the columns are the matrix's, and each block is taken before the one that follows it in its stage.
-        unsafe { stages.request(a, (round, round < rounds), top, &cols_of(round)) }
+        // SAFETY: the columns are the matrix's, and a barrier parts each block from the next in its stage.
+        unsafe { stages.request(a, (round, round < rounds), &cols_of(round)) }
     };
     (0..tile.stages).for_each(|round| request(&mut stages[0], round.into()));
 
@@ -228,9 +228,6 @@ unsafe fn sweep_columns<T: Field>(
     for round in 0..rounds {
         let (cols, (held, right, pivot_entry)) = (cols_of(round), block.clone());
         let held = stages.first().map_or(held, |stages| stages.take(round));
-        if tile.stages > 0 {
-            request(&mut stages[0], round + tile.stages);
-        }
         let corrections: Vec<_> = right.iter().map(|&term| -term * term_dot_v).collect();
         let mut dots = add_dots(&corrections, &held, &v);
         if !tile.resident {
@@ -255,6 +252,9 @@ unsafe fn sweep_columns<T: Field>(
             results[id] = select(own_col == first, Val::zero(), result);
         }
         barrier();
+        if tile.stages > 0 {
+            request(&mut stages[0], round + tile.stages);
+        }
 
         let r: Vec<_> = (0..tile.cols).map(|i| results[tile.cols + i]).collect();
         let scale = r.iter().map(|&r| Scale::of(r)).fold(norm.scale, Scale::max);

@@ -3,6 +3,7 @@
 use super::BidiagonalOptions;
 use super::finish::FinishTile;
 use super::fit::{FINISH_ROWS, Fit};
+use super::stages;
 use super::sweep::SweepTile;
 use super::unblocked::Room;
 use crate::linalg::groups::{is_compiling_cpu, power_of_two_below};
@@ -106,7 +107,8 @@ impl Tuning {
             let needed = rows.div_ceil(self.group_size);
             let rows = needed.next_multiple_of((needed.next_power_of_two() / 4).max(1));
             let cols = power_of_two_below(elements * 3 / 2 / rows).min(most_cols);
-            let room = self.fit.stage_bytes / (rows * cols * self.group_size * self.element_bytes);
+            let room = self.fit.stage_bytes
+                / (cols * stages::column_bytes(rows * self.group_size * self.element_bytes));
             let stages =
                 if rows * self.element_bytes >= STAGED_COLUMN_BYTES { room.min(STAGES) } else { 0 };
             SweepTile { rows, cols, resident: true, stages }

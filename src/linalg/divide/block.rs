@@ -87,7 +87,7 @@ impl Block {
     pub fn of(level: &Traced<Level>, index: Val<usize>) -> Self {
         let member = index / level.order;
         let base = index - index % level.order;
-        let start = index - (index % level.order & (level.size - 1));
+        let start = index - ((index - base) & (level.size - 1));
         let [middle, end] =
             [level.size / 2, level.size].map(|len| (start + len).min(base + level.order));
         Self { member, base, start, middle, end }

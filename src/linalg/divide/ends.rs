@@ -21,6 +21,9 @@ pub(super) struct Solved<'a, R: Float> {
     pub edges: ViewMut<'a, [R; 2]>,
 }
 
+/// The left and the right vectors, where they are wanted.
+pub(super) type Sides<'a, R> = (Option<MatrixMut<'a, R>>, Option<MatrixMut<'a, R>>);
+
 /// A matrix that is not finite has no answer, so zeros may keep its iterations harmless.
 pub(super) fn finite_or_zero<R: Float>(entry: Val<R>) -> Val<R> {
     select(entry.is_finite(), entry, Val::zero())
@@ -32,7 +35,7 @@ pub(super) fn start<R: Float>(
     level: &Traced<Level>,
     matrix: &Traced<Diagonals<'_, R>>,
     solved: &mut Traced<Solved<'_, R>>,
-    vectors: &mut Traced<(Option<MatrixMut<'_, R>>, Option<MatrixMut<'_, R>>)>,
+    vectors: &mut Traced<Sides<'_, R>>,
     info: &mut Global<i32>,
 ) {
     let (index, one) = (global_id(), R::lit(1.0));

@@ -2,6 +2,7 @@
 //! another, and the two then change places.
 
 use super::block::{Block, Level};
+use super::ends::Sides;
 use super::rotation::{Rotation, entries};
 use crate::collective::room_for_updates;
 use crate::linalg::BlasScalar;
@@ -77,7 +78,7 @@ impl<'a, T: BlasScalar> Bases<'a, T> {
         self.rotation.is_none()
     }
 
-    pub fn current(&mut self) -> (Option<MatrixMut<'_, T::Real>>, Option<MatrixMut<'_, T::Real>>) {
+    pub fn current(&mut self) -> Sides<'_, T::Real> {
         self.sides.each_mut().map(|side| side.as_mut().map(|it| it.current.reborrow())).into()
     }
 
