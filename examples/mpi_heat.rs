@@ -6,9 +6,9 @@
 //! mpiexec -n 4 target/release/examples/mpi_heat
 //! ```
 
-use compat::Result;
 use compat::distributed::{Communicator, Request, mpi};
 use compat::prelude::*;
+use compat::{Result, linalg};
 
 const ROWS: usize = 256;
 const COLUMNS_PER_RANK: usize = 100;
@@ -48,51 +48,58 @@ fn plates(queue: &Queue, [first, count, total]: [usize; 3]) -> Result<[MatrixBuf
     ])
 }
 
-fn on_ranks(queue: &Queue, ranks: &Communicator<'_>) -> Result<MatrixBuf<f32>> {
-    let (rank, width) = (ranks.rank(), COLUMNS_PER_RANK);
-    let [mut old, mut new] =
-        ranks.agree(plates(queue, [rank * width, width, ranks.size() * width]))?;
-    // Each neighbour, the column that it needs, and the halo that it fills.
-    let sides = [
-        (rank.checked_sub(1), 1, 0),
-        (Some(rank + 1).filter(|&it| it < ranks.size()), width, width + 1),
-    ];
-    let sides: Vec<_> =
-        sides.into_iter().filter_map(|(peer, edge, halo)| Some((peer?, edge, halo))).collect();
-    for _ in 0..STEPS {
-        let mut advance = || {
-            step(queue, &old, &mut new, [1, width - 1, 2])?;
-            let send = |&(peer, edge, _): &(_, usize, _)| {
-                Ok(ranks.send(queue, new.block(.., edge..=edge)?, peer, 0))
-            };
-            let sends = sides.iter().map(send).collect::<Result<Vec<_>>>()?;
-            // A receive waits for the work before it, so the halos go to buffers of their own and are asked for now.
-            let mut halos = sides
-                .iter()
-                .map(|_| MatrixBuf::zeros(queue, ROWS, 1))
-                .collect::<Result<Vec<_>>>()?;
-            let receives = halos
-                .iter_mut()
-                .zip(&sides)
-                .map(|(halo, &(peer, ..))| ranks.receive(queue, halo, peer, 0));
-            let requests: Vec<_> = receives.chain(sends).collect();
+/// A neighbour, the column that it needs, and the halo that it fills.
+struct Side {
+    peer: usize,
+    edge: usize,
+    halo: usize,
+    /// The halo arrives here, since the plate is borrowed by the step meanwhile.
+    inbox: MatrixBuf<f32>,
+}
 
-            step(queue, &old, &mut new, [2, 1, width - 2])?;
-            queue.flush()?;
-            requests.into_iter().try_for_each(Request::wait)?;
-            halos.iter().zip(&sides).try_for_each(|(halo, &(.., col))| {
-                compat::linalg::copy(queue, halo, new.block_mut(.., col..=col)?).map(drop)
-            })
-        };
-        // A transfer tells only its two ranks of an error.
-        ranks.agree(advance())?;
+fn sides(queue: &Queue, ranks: &Communicator<'_>) -> Result<Vec<Side>> {
+    let (rank, last) = (ranks.rank(), COLUMNS_PER_RANK);
+    let both = [(rank.wrapping_sub(1), 1, 0), (rank + 1, last, last + 1)];
+    let side = |(peer, edge, halo)| {
+        Ok(Side { peer, edge, halo, inbox: MatrixBuf::zeros(queue, ROWS, 1)? })
+    };
+    both.into_iter().filter(|&(peer, ..)| peer < ranks.size()).map(side).collect()
+}
+
+/// Finishes a step whose two edges are enqueued. The transfers wait only for those, and travel during the rest.
+fn finish_step(
+    queue: &Queue,
+    ranks: &Communicator<'_>,
+    (old, new): (&MatrixBuf<f32>, &mut MatrixBuf<f32>),
+    sides: &mut [Side],
+) -> Result<()> {
+    let mut requests = Vec::new();
+    for Side { peer, edge, inbox, .. } in sides.iter_mut() {
+        requests.push(ranks.send(queue, new.block(.., *edge..=*edge)?, *peer, 0));
+        requests.push(ranks.receive(queue, inbox, *peer, 0));
+    }
+    step(queue, old, new, [2, 1, COLUMNS_PER_RANK - 2])?;
+    queue.flush()?;
+    requests.into_iter().try_for_each(Request::wait)?;
+    for Side { halo, inbox, .. } in &*sides {
+        linalg::copy(queue, inbox, new.block_mut(.., *halo..=*halo)?)?;
+    }
+    Ok(())
+}
+
+fn on_ranks(queue: &Queue, ranks: &Communicator<'_>) -> Result<MatrixBuf<f32>> {
+    let (rank, width, total) = (ranks.rank(), COLUMNS_PER_RANK, ranks.size() * COLUMNS_PER_RANK);
+    let [mut old, mut new] = ranks.agree(plates(queue, [rank * width, width, total]))?;
+    let (mut sides, mut outcome) = (ranks.agree(sides(queue, ranks))?, Ok(()));
+    for _ in 0..STEPS {
+        // A send or a receive tells only its two ranks of an error.
+        ranks.agree(outcome.and_then(|()| step(queue, &old, &mut new, [1, width - 1, 2])))?;
+        outcome = finish_step(queue, ranks, (&old, &mut new), &mut sides);
         std::mem::swap(&mut old, &mut new);
     }
-    let mut whole = ranks.agree(MatrixBuf::zeros(
-        queue,
-        ROWS,
-        if rank == 0 { ranks.size() * width } else { 0 },
-    ))?;
+    let mut whole = ranks.agree(
+        outcome.and_then(|()| MatrixBuf::zeros(queue, ROWS, if rank == 0 { total } else { 0 })),
+    )?;
     ranks.gather(queue, old.block(.., 1..=width)?, &mut whole, 0).wait()?;
     Ok(whole)
 }

@@ -92,8 +92,9 @@ impl<'u> Communicator<'u> {
     ///
     /// The MPI must be CUDA-aware, in its non-blocking sends, receives and broadcasts.
     #[must_use]
-    pub unsafe fn cuda_aware(self) -> Self {
-        Self { is_cuda_aware: true, ..self }
+    pub unsafe fn cuda_aware(mut self) -> Self {
+        self.is_cuda_aware = true;
+        self
     }
 
     /// This rank's place, from 0.
@@ -177,6 +178,11 @@ impl<'u> Communicator<'u> {
     pub(super) fn all(&self) -> Channel {
         Channel::All(self.address())
     }
+}
+
+impl Drop for Communicator<'_> {
+    /// Having one makes the borrow of the universe last until MPI's communicators are freed.
+    fn drop(&mut self) {}
 }
 
 impl fmt::Debug for Communicator<'_> {
