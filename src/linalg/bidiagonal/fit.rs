@@ -35,7 +35,7 @@ struct Row {
 const HOPPER: Row = Row {
     group_size: 512,
     tile_bytes: [128; 3],
-    has_stages: true,
+    has_stages: false,
     finish_terms: 4,
     room: Room { elements: usize::MAX, lanes: 96, slices: 8 },
 };
