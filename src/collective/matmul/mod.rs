@@ -34,7 +34,6 @@ mod warp_groups;
 pub use column::Column;
 pub use epilogue::{Entry, Epilogue};
 pub use main_loop::MainLoop;
-pub(crate) use operand::is_aligned;
 pub use options::MatmulOptions;
 pub use plan::MatmulPlan;
 pub(crate) use plan::Routed;

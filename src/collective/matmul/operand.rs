@@ -80,7 +80,7 @@ pub(super) fn access_width<T: Element>(matrix: &Matrix<'_, T>) -> usize {
 }
 
 /// Whether every line starts with an aligned vector.
-pub(crate) fn is_aligned<T: Element>(matrix: &Matrix<'_, T>) -> bool {
+pub(super) fn is_aligned<T: Element>(matrix: &Matrix<'_, T>) -> bool {
     access_width(matrix) == vector_len::<T>()
 }
 

@@ -24,8 +24,6 @@ struct Row {
     /// The most bytes of one column that a sweeping work-item holds, for elements of 4, 8 and 16
     /// bytes. Shorter columns leave registers for half as much again.
     tile_bytes: [usize; 3],
-    /// Whether long columns are staged, where the device has the room.
-    has_stages: bool,
     /// The most terms that a finishing work-item loads at once.
     finish_terms: usize,
     room: Room,
@@ -35,18 +33,16 @@ struct Row {
 const HOPPER: Row = Row {
     group_size: 512,
     tile_bytes: [128; 3],
-    has_stages: false,
     finish_terms: 4,
     room: Room { elements: usize::MAX, lanes: 96, slices: 8 },
 };
-const NVIDIA: Row = Row { tile_bytes: [96, 96, 48], has_stages: false, ..HOPPER };
+const NVIDIA: Row = Row { tile_bytes: [96, 96, 48], ..HOPPER };
 /// It spills on no maker's compiler.
-const DEFAULT: Row = Row { tile_bytes: [64, 48, 32], ..NVIDIA };
+const DEFAULT: Row = Row { tile_bytes: [64, 48, 32], ..HOPPER };
 /// A CPU that compiles kernels pays for every work-item at every barrier.
 const COMPILING_CPU: Row = Row {
     group_size: 64,
     tile_bytes: [128; 3],
-    has_stages: false,
     finish_terms: TILE_COLS,
     room: Room { elements: 65 * 64, lanes: 64, slices: 1 },
 };
@@ -73,8 +69,6 @@ pub(super) struct Fit {
     pub tile_bytes: usize,
     /// The most columns of a sweep's tile.
     pub tile_cols: usize,
-    /// The shared memory that is left for its stages.
-    pub stage_bytes: usize,
     pub finish_terms: usize,
     /// Whether `product_sweep` runs.
     pub has_products: bool,
@@ -99,12 +93,7 @@ impl Fit {
     ) -> Option<Self> {
         // A smaller work-group is better than one that takes a single column or term at a time.
         let tile_cols = halvings(TILE_COLS).take(2).find(|&cols| {
-            sweep::shared_memory::<T>(
-                device,
-                group_size,
-                SweepTile { rows: 1, cols, resident: true, stages: 0 },
-            )
-            .is_some()
+            sweep::fits::<T>(device, group_size, SweepTile { rows: 1, cols, resident: true })
         })?;
         let finish_terms = halvings(row.finish_terms).take(2).find(|&terms| {
             let mut heights = halvings(group_size).take_while(|&rows| rows >= FINISH_ROWS);
@@ -112,15 +101,11 @@ impl Fit {
         })?;
         let has_products =
             device.has(Aspect::TileProduct) && product_sweep::fits::<T>(device, group_size);
-        let widest = SweepTile { rows: 1, cols: tile_cols, resident: true, stages: 0 };
-        let taken = sweep::shared_memory::<T>(device, group_size, widest)? + DRIVER_BYTES;
-        let spare = device.info().local_memory_bytes.saturating_sub(taken);
         let rooms = rooms::<T>(device, row.room);
         Some(Self {
             group_size,
             tile_bytes: row.tile_bytes[(size_of::<T>() / 4).ilog2() as usize],
             tile_cols,
-            stage_bytes: if row.has_stages && device.has(Aspect::AsyncCopy) { spare } else { 0 },
             finish_terms,
             has_products,
             rooms,

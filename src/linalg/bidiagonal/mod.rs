@@ -16,7 +16,6 @@ mod plan;
 mod product_sweep;
 mod restore;
 mod routines;
-mod stages;
 mod stepwise;
 mod sturm;
 mod sweep;

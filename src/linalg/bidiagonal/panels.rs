@@ -8,9 +8,8 @@ use super::outputs::Outputs;
 use super::plan::{Goal, Plan};
 use super::product_sweep::product_sweep;
 use super::stepwise::reduce_stepwise;
-use super::sweep::{Position, SweepTile, sweep};
+use super::sweep::{Position, sweep};
 use super::unblocked::unblocked;
-use crate::collective::is_aligned;
 use crate::kernel::NdRange;
 use crate::linalg::elementwise::{copy, each_entry};
 use crate::linalg::{BlasScalar, gemm::gemm_in};
@@ -107,7 +106,6 @@ impl<T: BlasScalar> Panel<'_, T> {
     fn sweep(&mut self, a: Matrix<'_, T>, half: usize, terms: usize) -> Result<()> {
         let ([top, first], (tile, groups)) = (self.plan.pivot(half + 1), self.plan.sweep(half));
         let at = Position { top, first, terms, reports: self.reports };
-        let tile = SweepTile { stages: if is_aligned(&a) { tile.stages } else { 0 }, ..tile };
         let range = self.range(groups);
         // SAFETY: the plan sized the tile and the workspace for this half-step, which follows the
         // launch that prepared its column.

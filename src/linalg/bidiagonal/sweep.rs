@@ -10,7 +10,6 @@
 //! product with the matrix needs. They are of the order of `|A|^2`, so a work-group keeps its share
 //! divided by the largest power of two that it has seen in `r`.
 
-use super::stages::Stages;
 use super::workspace::{Map, Places};
 use crate::Device;
 use crate::kernel::footprint::{any_buffer, any_matrix, shared_bytes};
@@ -29,8 +28,6 @@ pub(super) struct SweepTile {
     /// Whether the work-group's tiles cover whole columns. If not, a column is read a second time,
     /// from whatever cache holds it, and `v` and `z` stay in memory.
     pub resident: bool,
-    /// The blocks of a resident tile that travel ahead through shared memory. With none, each is loaded when it is due.
-    pub stages: usize,
 }
 
 /// Where a half-step is.
@@ -127,7 +124,7 @@ fn add_columns<T: Field>(
 /// `a` is column-major, `work` and `map` are for it, and `finish` has just prepared the column at
 /// `at.top`. There are more terms in `map`, and more work-items in a group, than `at.terms`. `map`
 /// has room for every group, and each has a block of `tile.cols` columns if there are any. A
-/// resident tile covers the rows from `at.top` on, and one with stages needs aligned columns.
+/// resident tile covers the rows from `at.top` on.
 #[kernel]
 pub(super) unsafe fn sweep<T: Field>(
     a: &GlobalMatrix<T>,
@@ -140,18 +137,14 @@ pub(super) unsafe fn sweep<T: Field>(
     unsafe { sweep_columns(a, work, map, at, *tile) }
 }
 
-/// The bytes of shared memory of a work-group of [`sweep`], if the device has room for one.
-pub(super) fn shared_memory<T: Field>(
-    device: &Device,
-    group_size: usize,
-    tile: SweepTile,
-) -> Option<usize> {
+/// Whether the device has room for a work-group of [`sweep`].
+pub(super) fn fits<T: Field>(device: &Device, group_size: usize, tile: SweepTile) -> bool {
     let code = |tile| {
         let (map, at) = (Map::default().trace(false), Position::default().trace(false));
         // SAFETY: the code is only measured.
         unsafe { sweep_columns::<T>(&any_matrix(), &mut any_buffer(), &map, &at, tile) }
     };
-    shared_bytes(device, [group_size, 1], tile, code)
+    shared_bytes(device, [group_size, 1], tile, code).is_some()
 }
 
 /// # Safety
@@ -200,20 +193,10 @@ unsafe fn sweep_columns<T: Field>(
             .iter()
             .map(|&col| work.load_or_zero(places.right(col, id), has_term & (count > 0)));
         let pivot_entry = a.load_or_zero(top, col_at(own_index(round)), gets_result & !gets_y);
-        (
-            own_rows.tile(a, if tile.stages == 0 { &cols[..] } else { &[] }),
-            right.collect::<Vec<_>>(),
-            pivot_entry,
-        )
+        (own_rows.tile(a, &cols), right.collect::<Vec<_>>(), pivot_entry)
     };
     // The first block is on its way while the reflector is made.
     let mut block = fetch(work, zero);
-    let mut stages: Vec<_> = (0..tile.stages.min(1)).map(|_| Stages::new(tile, top)).collect();
-    let request = |stages: &mut Stages<T>, round: Val<usize>| {
-        // SAFETY: the columns are the matrix's, and a barrier parts each block from the next in its stage.
-        unsafe { stages.request(a, (round, round < rounds), &cols_of(round)) }
-    };
-    (0..tile.stages).for_each(|round| request(&mut stages[0], round.into()));
 
     let reflector = Reflector::<T>::new(alpha, reports.norm(work));
     let term_dot_v = term_shares.sum(work, reflector.scale).mul_add(reflector.factor, pivot_term);
@@ -227,7 +210,6 @@ unsafe fn sweep_columns<T: Field>(
     let mut q = Val::<T>::zero();
     for round in 0..rounds {
         let (cols, (held, right, pivot_entry)) = (cols_of(round), block.clone());
-        let held = stages.first().map_or(held, |stages| stages.take(round));
         let corrections: Vec<_> = right.iter().map(|&term| -term * term_dot_v).collect();
         let mut dots = add_dots(&corrections, &held, &v);
         if !tile.resident {
@@ -252,9 +234,6 @@ unsafe fn sweep_columns<T: Field>(
             results[id] = select(own_col == first, Val::zero(), result);
         }
         barrier();
-        if tile.stages > 0 {
-            request(&mut stages[0], round + tile.stages);
-        }
 
         let r: Vec<_> = (0..tile.cols).map(|i| results[tile.cols + i]).collect();
         let scale = r.iter().map(|&r| Scale::of(r)).fold(norm.scale, Scale::max);

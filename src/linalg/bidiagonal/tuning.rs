@@ -3,7 +3,6 @@
 use super::BidiagonalOptions;
 use super::finish::FinishTile;
 use super::fit::{FINISH_ROWS, Fit};
-use super::stages;
 use super::sweep::SweepTile;
 use super::unblocked::Room;
 use crate::linalg::groups::{is_compiling_cpu, power_of_two_below};
@@ -15,10 +14,6 @@ const DEFAULT_UNITS: usize = 32;
 const WIDE_PANEL_BYTES: usize = 48 << 10;
 /// The most entries of a row's reflector that one work-item stores.
 const ROW_ENTRIES: usize = 16;
-
-/// The bytes of a column in one work-item, from which a matrix is too large for the cache and gains by stages.
-const STAGED_COLUMN_BYTES: usize = 32;
-const STAGES: usize = 2;
 
 /// The longest line of a stepwise reduction, where one work-item adds up a whole line.
 const STEPWISE_LEN: usize = 16_000;
@@ -106,16 +101,15 @@ impl Tuning {
             // Heights go 1, 2, 3, 4, 6, 8, 12 and so on, which leaves few registers idle.
             let needed = rows.div_ceil(self.group_size);
             let rows = needed.next_multiple_of((needed.next_power_of_two() / 4).max(1));
-            let cols = power_of_two_below(elements * 3 / 2 / rows).min(most_cols);
-            let room = self.fit.stage_bytes
-                / (cols * stages::column_bytes(rows * self.group_size * self.element_bytes));
-            let stages =
-                if rows * self.element_bytes >= STAGED_COLUMN_BYTES { room.min(STAGES) } else { 0 };
-            SweepTile { rows, cols, resident: true, stages }
+            SweepTile {
+                rows,
+                cols: power_of_two_below(elements * 3 / 2 / rows).min(most_cols),
+                resident: true,
+            }
         } else if self.is_cpu {
-            SweepTile { rows: 1, cols: self.fit.tile_cols, resident: false, stages: 0 }
+            SweepTile { rows: 1, cols: self.fit.tile_cols, resident: false }
         } else {
-            SweepTile { rows: 2, cols: most_cols, resident: false, stages: 0 }
+            SweepTile { rows: 2, cols: most_cols, resident: false }
         };
         let blocks = cols.div_ceil(tile.cols);
         let iterations = blocks.saturating_mul(2 * rows.div_ceil(tile.rows * self.group_size));
