@@ -120,8 +120,12 @@ fn read(path: &Path) -> Result<HostMatrix<f64>> {
         (TypeChar::Int, 8) => widened(file, |it: i64| it as f64),
         (TypeChar::Int, 4) => widened(file, |it: i32| it.into()),
         (TypeChar::Int, 2) => widened(file, |it: i16| it.into()),
+        (TypeChar::Int, 1) => widened(file, |it: i8| it.into()),
+        (TypeChar::Uint, 8) => widened(file, |it: u64| it as f64),
+        (TypeChar::Uint, 4) => widened(file, |it: u32| it.into()),
         (TypeChar::Uint, 2) => widened(file, |it: u16| it.into()),
         (TypeChar::Uint, 1) => widened(file, |it: u8| it.into()),
+        (TypeChar::Bool, 1) => widened(file, |it: bool| it.into()),
         _ => Err(format!(
             "its elements are {}; convert them with `astype` to float32",
             dtype.descr()
