@@ -168,6 +168,7 @@ impl Printer<'_> {
                 self.async_copy(to, from, *size, *bytes)
             }
             Statement::Meet { counter, target } => self.meet(counter, *target),
+            Statement::Prefetch(at) => self.prefetch(at),
             Statement::AsyncCommit => self.asm("cp.async.commit_group;", &[], &[]),
             Statement::AsyncWait(pending) => {
                 self.asm(&format!("cp.async.wait_group {pending};"), &[], &[]);

@@ -71,6 +71,10 @@ impl Printer<'_> {
         self.asm(&format!("{copy}, %2;"), &[], &inputs);
     }
 
+    pub(super) fn prefetch(&mut self, at: &Address) {
+        self.register_asm("prefetch.global.L2 [%0];", &[], &[self.global_address(at)]);
+    }
+
     pub(super) fn meet(&mut self, counter: &Address, target: Value) {
         self.asm(
             "{ .reg .pred early; .reg .s32 seen; red.release.gpu.global.add.u32 [%0], 1; \

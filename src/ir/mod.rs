@@ -252,6 +252,8 @@ pub enum Statement {
         counter: Address,
         target: Value,
     },
+    /// A hint that a buffer's element will soon be read.
+    Prefetch(Address),
     /// Closes the work-item's current batch of asynchronous copies.
     AsyncCommit,
     /// Waits until at most this many of the work-item's batches are unfinished.

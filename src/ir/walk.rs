@@ -105,6 +105,7 @@ macro_rules! parts {
                 | Self::Store { to: at, .. }
                 | Self::Atomic { at, .. }
                 | Self::Meet { counter: at, .. }
+                | Self::Prefetch(at)
                 | Self::Matrix(
                     MatrixOp::Load(_, FragmentImage { start: at, .. })
                     | MatrixOp::Store(_, FragmentImage { start: at, .. }),

@@ -299,6 +299,7 @@ impl Compiler<'_> {
                 let (to, from, bytes) = (self.place(to), self.place(from), self.value(bytes));
                 Step::AsyncCopy(Box::new(AsyncCopy { to, from, size: size.into(), bytes }))
             }
+            Statement::Prefetch(_) => return Ok(None),
             Statement::AsyncCommit => Step::AsyncCommit,
             Statement::AsyncWait(batches) => Step::AsyncWait(batches),
             Statement::Matrix(op) => Step::Fragment(Box::new(FragmentStep::new(self, op))),

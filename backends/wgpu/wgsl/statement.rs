@@ -67,6 +67,7 @@ impl Printer<'_> {
             Statement::AsyncCopy { .. } | Statement::AsyncCommit | Statement::AsyncWait(_) => {
                 return Err(self.target.unsupported(self.kernel, "asynchronous copies"));
             }
+            Statement::Prefetch(_) => {}
             Statement::Meet { .. } => {
                 return Err(self.target.unsupported(self.kernel, "barriers across work-groups"));
             }

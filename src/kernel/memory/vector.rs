@@ -159,6 +159,17 @@ impl<T: Value> Shared<T> {
     }
 }
 
+impl<T: Value> Global<T> {
+    /// If `wanted`, starts the element at `index` on its way to the cache. Only a device with
+    /// `Aspect::AsyncCopy` takes the hint.
+    pub(crate) fn prefetch_if(&self, index: Val<usize>, wanted: Val<bool>) {
+        if with(|tracer| tracer.target.info.has(Aspect::AsyncCopy)) {
+            let at = self.address(index);
+            with(|tracer| tracer.when(wanted.id(), |tracer| tracer.emit(Statement::Prefetch(at))));
+        }
+    }
+}
+
 fn if_asynchronous(statement: Statement) {
     with(|tracer| {
         if tracer.target.info.has(Aspect::AsyncCopy) {

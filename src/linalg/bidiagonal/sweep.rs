@@ -18,6 +18,11 @@ use crate::linalg::householder::Reflector;
 use crate::linalg::scaling::{Scale, ScaledNorm};
 use crate::linalg::sums::team_sums;
 
+/// The bytes that one prefetch brings.
+const CACHE_LINE_BYTES: usize = 128;
+/// The height of a tile from which the matrix is too large for the cache, so that prefetching pays.
+const PREFETCHED_COLUMN_BYTES: usize = 16 << 10;
+
 /// The part of the matrix that a work-item has in registers at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct SweepTile {
@@ -195,6 +200,17 @@ unsafe fn sweep_columns<T: Field>(
         let pivot_entry = a.load_or_zero(top, col_at(own_index(round)), gets_result & !gets_y);
         (own_rows.tile(a, &cols), right.collect::<Vec<_>>(), pivot_entry)
     };
+    // The registers have no room for a second block, so it waits in the cache.
+    let prefetches = tile.resident && run * size_of::<T>() >= PREFETCHED_COLUMN_BYTES;
+    let prefetch = |round: Val<usize>| {
+        let line = CACHE_LINE_BYTES / size_of::<T>();
+        cols_of(round).into_iter().for_each(|col| {
+            (0..run).step_by(line * local_size()).for_each(|start| {
+                let row = (top + start + id * line).small();
+                a.elements().prefetch_if(a.position(row, col), (round < rounds) & (row < a.rows()));
+            })
+        })
+    };
     // The first block is on its way while the reflector is made.
     let mut block = fetch(work, zero);
 
@@ -210,6 +226,9 @@ unsafe fn sweep_columns<T: Field>(
     let mut q = Val::<T>::zero();
     for round in 0..rounds {
         let (cols, (held, right, pivot_entry)) = (cols_of(round), block.clone());
+        if prefetches {
+            prefetch(round + 1);
+        }
         let corrections: Vec<_> = right.iter().map(|&term| -term * term_dot_v).collect();
         let mut dots = add_dots(&corrections, &held, &v);
         if !tile.resident {
