@@ -222,7 +222,7 @@ impl Compiler<'_> {
         Ok(steps)
     }
 
-    /// `None` if the choice of registers leaves nothing to do.
+    /// `None` for a hint, or if the choice of registers leaves nothing to do.
     fn step(&mut self, statement: &Statement) -> Result<Option<Step>> {
         let unsupported = |compiler: &Self| Error::Unsupported {
             device: compiler.device.into(),

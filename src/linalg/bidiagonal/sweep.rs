@@ -20,7 +20,7 @@ use crate::linalg::sums::team_sums;
 
 /// The bytes that one prefetch brings.
 const CACHE_LINE_BYTES: usize = 128;
-/// The height of a tile from which the matrix is too large for the cache, so that prefetching pays.
+/// The height of a tile from which blocks are prefetched. Prefetching shorter ones slows the sweep.
 const PREFETCHED_COLUMN_BYTES: usize = 16 << 10;
 
 /// The part of the matrix that a work-item has in registers at one time.
