@@ -18,6 +18,7 @@ mod index;
 mod maths;
 mod matrix;
 mod memory;
+mod pocl;
 mod ptx;
 mod sub_group;
 
@@ -27,7 +28,7 @@ use std::mem::replace;
 pub use dialect::{Dialect, Target};
 
 use crate::ScalarType;
-use crate::ir::{Fragment, Kernel, Statement, Value, Variable, walk};
+use crate::ir::{Fragment, Kernel, Statement, Value, Variable};
 
 /// The name of the one function in a generated program.
 pub const ENTRY: &CStr = c"compat_kernel";
@@ -43,10 +44,7 @@ pub struct Source {
 /// Prints a kernel that needs only what the target has.
 pub fn print(kernel: &Kernel, target: Target) -> Source {
     let indices = index::Indices::new(kernel);
-    let mut has_barrier = false;
-    walk(&kernel.body, &mut |statement| {
-        has_barrier |= matches!(statement, Statement::Barrier { .. })
-    });
+    let has_barrier = pocl::has_barrier(&kernel.body);
     let (text, at_risk) = (target.prelude(kernel), Vec::new());
     let mut printer = Printer { kernel, target, indices, has_barrier, at_risk, text, depth: 0 };
     printer.declare_tables();
@@ -104,18 +102,6 @@ impl Printer<'_> {
         block.iter().for_each(|statement| self.statement(statement));
     }
 
-    /// If LLVM merges the code before an early `return` with like code at the kernel's end, PoCL
-    /// takes a branch in it the same way for a whole work-group that has passed a barrier. A volatile
-    /// store keeps the two apart. (So would an empty `asm`, but PoCL 5 and 6 abort on it.)
-    fn early_return(&mut self) {
-        if self.has_barrier && self.target.dialect == Dialect::OpenCl {
-            self.line("#ifdef POCL_DEVICE_ADDRESS_BITS");
-            self.line("{ volatile int apart = 0; }");
-            self.line("#endif");
-        }
-        self.line("return;");
-    }
-
     fn statement(&mut self, statement: &Statement) {
         match statement {
             Statement::Let(result, op) => self.define(*result, self.expression(*result, *op)),
@@ -129,7 +115,7 @@ impl Printer<'_> {
             }
             Statement::If { condition, then, otherwise } if then.is_empty() => {
                 self.open(format!("if (!{})", value(*condition)));
-                self.block(otherwise);
+                self.branch(otherwise);
                 self.close();
             }
             Statement::If { condition, then, otherwise } => {
@@ -138,11 +124,11 @@ impl Printer<'_> {
                     self.settle_accumulators();
                 }
                 self.open(format!("if ({})", value(*condition)));
-                self.block(then);
+                self.branch(then);
                 self.close();
                 if !otherwise.is_empty() {
                     self.open("else");
-                    self.block(otherwise);
+                    self.branch(otherwise);
                     self.close();
                 }
             }

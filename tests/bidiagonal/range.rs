@@ -211,7 +211,8 @@ fn both_ends(queue: &Queue) -> Result<()> {
 
 /// The same routine in double precision is nowhere near the end of its range.
 fn small_values_of_a_bidiagonal(queue: &Queue) -> Result<()> {
-    let (host, options) = (compat::cpu_device()?.default_queue()?, &BidiagonalOptions::default());
+    let (host, options) =
+        (compat::Device::posing_host(32, false)?.default_queue()?, &BidiagonalOptions::default());
     for glue in [1e-3f32, 1e-8, 1e-11, 3e-12] {
         let a = HostMatrix::from_fn(12, 12, |i, j| match j.wrapping_sub(i) {
             0 if i % 4 == 1 => glue * (1.0 + i as f32 / 7.0),
