@@ -9,12 +9,11 @@
 use super::plan::Product;
 use super::route::Route;
 use super::tiling::{Arithmetic, Engine};
-use super::{MatmulScalar, SECTOR_BYTES, VECTOR_BYTES};
+use super::{CACHE_LINE_BYTES, MatmulScalar, SECTOR_BYTES, VECTOR_BYTES};
 use crate::{DeviceInfo, DeviceKind, Element, Matrix};
 
 /// The work-items that keep a compute unit busy, if its registers hold so many.
 const BUSY_ITEMS: usize = 512;
-const CACHE_LINE_BYTES: usize = 128;
 
 /// What one compute unit takes for each part of an engine's work.
 struct Work {

@@ -99,6 +99,8 @@ const VECTOR_BYTES: usize = 16;
 
 /// The bytes that a GPU's cache moves at once.
 const SECTOR_BYTES: usize = 32;
+/// The bytes of a line of that cache, which one prefetch brings.
+pub(crate) const CACHE_LINE_BYTES: usize = 128;
 
 /// The elements in the widest access.
 pub(crate) const fn vector_len<T>() -> usize {

@@ -93,7 +93,11 @@ impl Fit {
     ) -> Option<Self> {
         // A smaller work-group is better than one that takes a single column or term at a time.
         let tile_cols = halvings(TILE_COLS).take(2).find(|&cols| {
-            sweep::fits::<T>(device, group_size, SweepTile { rows: 1, cols, resident: true })
+            sweep::fits::<T>(
+                device,
+                group_size,
+                SweepTile { rows: 1, cols, resident: true, prefetches: false },
+            )
         })?;
         let finish_terms = halvings(row.finish_terms).take(2).find(|&terms| {
             let mut heights = halvings(group_size).take_while(|&rows| rows >= FINISH_ROWS);

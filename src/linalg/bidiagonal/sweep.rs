@@ -12,16 +12,12 @@
 
 use super::workspace::{Map, Places};
 use crate::Device;
+use crate::collective::CACHE_LINE_BYTES;
 use crate::kernel::footprint::{any_buffer, any_matrix, shared_bytes};
 use crate::kernel::*;
 use crate::linalg::householder::Reflector;
 use crate::linalg::scaling::{Scale, ScaledNorm};
 use crate::linalg::sums::team_sums;
-
-/// The bytes that one prefetch brings.
-const CACHE_LINE_BYTES: usize = 128;
-/// The height of a tile from which blocks are prefetched. Prefetching shorter ones slows the sweep.
-const PREFETCHED_COLUMN_BYTES: usize = 16 << 10;
 
 /// The part of the matrix that a work-item has in registers at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +29,8 @@ pub(super) struct SweepTile {
     /// Whether the work-group's tiles cover whole columns. If not, a column is read a second time,
     /// from whatever cache holds it, and `v` and `z` stay in memory.
     pub resident: bool,
+    /// Whether the next block waits in the cache, since the registers have no room for it.
+    pub prefetches: bool,
 }
 
 /// Where a half-step is.
@@ -200,8 +198,6 @@ unsafe fn sweep_columns<T: Field>(
         let pivot_entry = a.load_or_zero(top, col_at(own_index(round)), gets_result & !gets_y);
         (own_rows.tile(a, &cols), right.collect::<Vec<_>>(), pivot_entry)
     };
-    // The registers have no room for a second block, so it waits in the cache.
-    let prefetches = tile.resident && run * size_of::<T>() >= PREFETCHED_COLUMN_BYTES;
     let prefetch = |round: Val<usize>| {
         let line = CACHE_LINE_BYTES / size_of::<T>();
         cols_of(round).into_iter().for_each(|col| {
@@ -226,7 +222,7 @@ unsafe fn sweep_columns<T: Field>(
     let mut q = Val::<T>::zero();
     for round in 0..rounds {
         let (cols, (held, right, pivot_entry)) = (cols_of(round), block.clone());
-        if prefetches {
+        if tile.prefetches {
             prefetch(round + 1);
         }
         let corrections: Vec<_> = right.iter().map(|&term| -term * term_dot_v).collect();

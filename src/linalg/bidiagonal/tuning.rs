@@ -12,6 +12,8 @@ use crate::{DeviceInfo, DeviceKind, Element, Matrix, Result};
 const DEFAULT_UNITS: usize = 32;
 /// The shorter side of a matrix from which a GPU takes wide panels.
 const WIDE_PANEL_BYTES: usize = 48 << 10;
+/// The height of a tile from which blocks are prefetched. Prefetching shorter ones slows the sweep.
+const PREFETCHED_COLUMN_BYTES: usize = 16 << 10;
 /// The most entries of a row's reflector that one work-item stores.
 const ROW_ENTRIES: usize = 16;
 
@@ -105,11 +107,12 @@ impl Tuning {
                 rows,
                 cols: power_of_two_below(elements * 3 / 2 / rows).min(most_cols),
                 resident: true,
+                prefetches: rows * self.group_size * self.element_bytes >= PREFETCHED_COLUMN_BYTES,
             }
         } else if self.is_cpu {
-            SweepTile { rows: 1, cols: self.fit.tile_cols, resident: false }
+            SweepTile { rows: 1, cols: self.fit.tile_cols, resident: false, prefetches: false }
         } else {
-            SweepTile { rows: 2, cols: most_cols, resident: false }
+            SweepTile { rows: 2, cols: most_cols, resident: false, prefetches: false }
         };
         let blocks = cols.div_ceil(tile.cols);
         let iterations = blocks.saturating_mul(2 * rows.div_ceil(tile.rows * self.group_size));
