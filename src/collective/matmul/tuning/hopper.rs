@@ -133,8 +133,8 @@ const FRAGMENTS_8: &[Row] = &[
     Row { tile: [32, 64, 16], part: [16, 32], stages: 3, per_unit: 4, speeds: [68; 4] },
     Row { tile: [32, 32, 32], part: [16, 16], stages: 3, per_unit: 3, speeds: [54; 4] },
     Row { tile: [32, 32, 16], part: [16, 16], stages: 2, per_unit: 6, speeds: [48; 4] },
-    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [50; 4] },
-    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [47; 4] },
+    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [44; 4] },
+    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [41; 4] },
 ];
 
 #[rustfmt::skip]
