@@ -15,6 +15,7 @@ mod profiles;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use enum_dispatch::enum_dispatch;

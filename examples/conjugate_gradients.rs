@@ -1,5 +1,5 @@
-//! Solves Poisson's equation by conjugate gradients: a struct of buffers as one argument, and
-//! scalars that stay on the device, so that the host seldom waits.
+//! Solves Poisson's equation by conjugate gradients: a struct of buffers as one argument, scalars
+//! that stay on the device, and iterations that are recorded once and replayed.
 //!
 //! Run it with `cargo run --release --example conjugate_gradients`.
 
@@ -9,6 +9,7 @@ use compat::prelude::*;
 /// The points along each side of the grid.
 const SIDE: usize = 100;
 const TOLERANCE: f32 = 1e-6;
+/// It is even, so that each replay finds `rr` in the buffer where the first did.
 const ITERATIONS_PER_CHECK: usize = 20;
 
 /// A sparse matrix in compressed sparse row form.
@@ -96,10 +97,7 @@ fn solve(queue: &Queue, a: &Csr, b: &Buffer<f32>) -> compat::Result<(Buffer<f32>
     queue.copy(b, &mut p)?;
     dot(queue, &r, &r, &mut rr)?;
 
-    let goal = TOLERANCE.powi(2) * rr.get(0)?;
-    let mut iterations = 0;
-    // Reading `rr` is the only wait.
-    while iterations < n && rr.get(0)? > goal {
+    let round = queue.record(|queue| {
         for _ in 0..ITERATIONS_PER_CHECK {
             multiply(queue, n, a, &p, &mut ap)?;
             dot(queue, &p, &ap, &mut pap)?;
@@ -108,6 +106,14 @@ fn solve(queue: &Queue, a: &Csr, b: &Buffer<f32>) -> compat::Result<(Buffer<f32>
             turn(queue, n, &next_rr, &rr, &r, &mut p)?;
             std::mem::swap(&mut rr, &mut next_rr);
         }
+        Ok(())
+    })?;
+
+    let goal = TOLERANCE.powi(2) * rr.get(0)?;
+    let mut iterations = 0;
+    // Reading `rr` is the only wait.
+    while iterations < n && rr.get(0)? > goal {
+        queue.replay(&round)?;
         iterations += ITERATIONS_PER_CHECK;
     }
     Ok((x, iterations))

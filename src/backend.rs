@@ -9,6 +9,7 @@
 
 #![allow(private_interfaces, missing_docs, reason = "the hidden methods are the crate's own")]
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use enum_dispatch::enum_dispatch;
@@ -55,6 +56,16 @@ pub trait DeviceApi: Sealed {
     fn reach(&self, _other: &AnyDevice) -> Result<bool> {
         Ok(false)
     }
+
+    /// Makes a graph of the launches, copies and zeroings that `enqueue` puts on a queue, which runs none of them.
+    /// `None` if the driver has no graphs.
+    #[doc(hidden)]
+    fn capture(
+        &self,
+        _enqueue: &mut dyn FnMut(&mut AnyQueue) -> Result<()>,
+    ) -> Result<Option<Arc<dyn GraphApi>>> {
+        Ok(None)
+    }
 }
 
 /// A native in-order queue. Each call enqueues work and returns without waiting for it.
@@ -70,6 +81,18 @@ pub trait QueueApi: Sealed {
     /// The arguments match the program's kernel, and the grid is non-empty and within the limits.
     #[doc(hidden)]
     unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()>;
+
+    /// As `launch`, for a program's first on a profiling queue. A driver that has left compiling until now gives
+    /// timed markers before and after that.
+    #[doc(hidden)]
+    unsafe fn first_launch(
+        &mut self,
+        program: &AnyProgram,
+        launch: &Launch<'_>,
+    ) -> Result<Option<[AnyMarker; 2]>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(program, launch) }.map(|()| None)
+    }
 
     /// Copies from the host. `from` is not written by any unfinished work, so it may be read at
     /// once. It may hold padding bytes.
@@ -139,11 +162,19 @@ pub(crate) trait MemoryApi {
 
 /// The traits' arguments. They are `pub` in a private module, so that no other crate can name them.
 mod plain {
-    use crate::backends::AnyMemory;
+    use crate::backends::{AnyMemory, AnyQueue};
     pub use crate::cache::KernelCache;
     use crate::ir::TensorMap;
 
     pub trait Sealed {}
+
+    /// A driver's own graph.
+    pub trait GraphApi: Send + Sync {
+        /// # Safety
+        ///
+        /// As for the calls that it was made from, and the caller keeps the graph alive as long.
+        unsafe fn launch(&self, queue: &mut AnyQueue) -> crate::Result<()>;
+    }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     pub enum MemoryKind {

@@ -169,6 +169,9 @@ pub enum Error {
         /// The start of its own error's text.
         message: String,
     },
+    /// Something was asked for inside [`Queue::record`](crate::Queue::record) that a graph cannot hold.
+    #[error("{0} cannot be recorded; do that before the recording, or between replays")]
+    NotRecordable(&'static str),
 }
 
 /// Names one of so many matrices.

@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicUsize;
 
 use cudarc::driver::{CudaContext, sys};
 
+use super::graph::Graph;
 use super::{Adapter, During, Memory, Program, Queue};
-use crate::backend::{DeviceApi, KernelCache, MemoryKind};
+use crate::backend::{DeviceApi, GraphApi, KernelCache, MemoryKind};
 use crate::backends::{AnyDevice, AnyMemory, AnyProgram, AnyQueue};
 use crate::{MemoryInfo, Result, ir};
 
@@ -23,6 +24,10 @@ impl Device {
         // SAFETY: no slice exists yet, and the runtime orders all work between streams itself.
         unsafe { context.disable_event_tracking() };
         Ok(Self { context, adapter, managed_bytes: Arc::default() })
+    }
+
+    fn new_queue(&self) -> Result<Queue> {
+        Ok(Queue { stream: self.context.new_stream().during("creating a CUDA stream")? })
     }
 }
 
@@ -43,8 +48,14 @@ impl DeviceApi for Device {
     }
 
     fn create_queue(&self, _profiling: bool) -> Result<AnyQueue> {
-        let stream = self.context.new_stream().during("creating a CUDA stream")?;
-        Ok(Queue { stream }.into())
+        self.new_queue().map(Into::into)
+    }
+
+    fn capture(
+        &self,
+        enqueue: &mut dyn FnMut(&mut AnyQueue) -> Result<()>,
+    ) -> Result<Option<Arc<dyn GraphApi>>> {
+        Ok(Some(Arc::new(Graph::capture(self.new_queue()?, enqueue)?)))
     }
 
     /// All cards share one address space, but only peers copy without the host's memory.

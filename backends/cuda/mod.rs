@@ -1,6 +1,7 @@
 //! NVIDIA's cards, through the driver API and NVRTC. Both are loaded at run time.
 
 mod device;
+mod graph;
 mod info;
 mod marker;
 mod memory;
@@ -20,7 +21,8 @@ pub use queue::Queue;
 
 use crate::{Error, Result};
 
-/// Every function that this backend reaches. cudarc panics at the first use of a missing one.
+/// The functions that this backend reaches, but for those of graphs and cooperative launches, which are older than
+/// the last one here. cudarc panics at the first use of a missing one.
 const FUNCTIONS: &str = "cuCtxEnablePeerAccess cuCtxGetCurrent cuCtxSetCurrent cuDeviceGet cuDeviceGetAttribute \
     cuDeviceGetCount cuDeviceGetName cuDeviceGetUuid_v2 cuDevicePrimaryCtxRelease_v2 \
     cuDevicePrimaryCtxRetain cuDeviceTotalMem_v2 cuDriverGetVersion cuEventCreate cuEventDestroy_v2 \

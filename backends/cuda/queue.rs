@@ -23,7 +23,7 @@ pub struct Queue {
 
 impl Queue {
     /// The stream, with its context made current on this thread.
-    fn bound(&self) -> Result<CUstream> {
+    pub(super) fn bound(&self) -> Result<CUstream> {
         self.stream.context().bind_to_thread().during("entering the CUDA context")?;
         Ok(self.stream.cu_stream())
     }

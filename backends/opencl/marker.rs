@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use ocl::ffi::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END};
+use ocl::ffi::{
+    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END,
+    CL_PROFILING_COMMAND_START, cl_profiling_info,
+};
 
 use super::handle::{Handle, Status, query_one};
 use super::loader;
@@ -10,21 +13,27 @@ use crate::Result;
 use crate::backend::MarkerApi;
 use crate::backends::{AnyMarker, Variant};
 
-pub struct Marker(pub(super) Handle);
+pub struct Marker {
+    pub(super) event: Handle,
+    /// Which of the event's times is the marker's.
+    time: cl_profiling_info,
+}
 
 impl Marker {
-    fn end_nanoseconds(&self) -> Result<u64> {
+    pub(super) fn at_start(event: Handle) -> Self {
+        Self { event, time: CL_PROFILING_COMMAND_START }
+    }
+
+    pub(super) fn at_end(event: Handle) -> Self {
+        Self { event, time: CL_PROFILING_COMMAND_END }
+    }
+
+    fn nanoseconds(&self) -> Result<u64> {
         // SAFETY: the event is live, and `query_one` gives the room that it states.
-        let end = query_one(|room, value, size| unsafe {
-            loader::clGetEventProfilingInfo(
-                self.0.raw(),
-                CL_PROFILING_COMMAND_END,
-                room,
-                value,
-                size,
-            )
+        let time = query_one(|room, value, size| unsafe {
+            loader::clGetEventProfilingInfo(self.event.raw(), self.time, room, value, size)
         });
-        end.map_err(|status| status.error("reading a device time"))
+        time.map_err(|status| status.error("reading a device time"))
     }
 }
 
@@ -32,7 +41,7 @@ impl MarkerApi for Marker {
     /// OpenCL promises nothing of a context in which a command has failed.
     fn wait(&self) -> Result<()> {
         // SAFETY: the list is one live event.
-        let status = Status(unsafe { loader::clWaitForEvents(1, &self.0.raw()) });
+        let status = Status(unsafe { loader::clWaitForEvents(1, &self.event.raw()) });
         status.result().map_err(|status| status.lost("waiting for the device"))
     }
 
@@ -40,7 +49,7 @@ impl MarkerApi for Marker {
         let name = CL_EVENT_COMMAND_EXECUTION_STATUS;
         // SAFETY: the event is live, and `query_one` gives the room that it states.
         let state = query_one::<i32>(|room, value, size| unsafe {
-            loader::clGetEventInfo(self.0.raw(), name, room, value, size)
+            loader::clGetEventInfo(self.event.raw(), name, room, value, size)
         });
         match state {
             // Only a wait, which now returns at once, makes the work's writes visible.
@@ -52,6 +61,6 @@ impl MarkerApi for Marker {
 
     fn since(&self, start: &AnyMarker) -> Result<Duration> {
         let start: &Self = start.variant()?;
-        Ok(Duration::from_nanos(self.end_nanoseconds()?.saturating_sub(start.end_nanoseconds()?)))
+        Ok(Duration::from_nanos(self.nanoseconds()?.saturating_sub(start.nanoseconds()?)))
     }
 }

@@ -25,14 +25,16 @@ impl Queue {
     pub fn raw(&self) -> cl_command_queue {
         self.0.raw()
     }
-}
 
-fn buffer(memory: &AnyMemory) -> Result<cl_mem> {
-    memory.variant().map(Memory::raw)
-}
-
-impl QueueApi for Queue {
-    unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()> {
+    /// # Safety
+    ///
+    /// As for [`QueueApi::launch`]. `event` is null, or gets the launch's event.
+    unsafe fn enqueue_kernel(
+        &self,
+        program: &AnyProgram,
+        launch: &Launch<'_>,
+        event: *mut cl_event,
+    ) -> Result<()> {
         let (program, operation): (&Program, _) = (program.variant()?, "launching a kernel");
         let kernel = program.kernel.lock();
         let mut position = 0;
@@ -53,9 +55,46 @@ impl QueueApi for Queue {
         let (global, local) = (global.as_ptr(), local.as_ptr());
         // SAFETY: the caller matches the arguments to the kernel, and both ranges have three sizes.
         unsafe {
-            enqueue!(clEnqueueNDRangeKernel(self.raw(), kernel.raw(), 3, null(), global, local))
+            Status(loader::clEnqueueNDRangeKernel(
+                self.raw(),
+                kernel.raw(),
+                3,
+                null(),
+                global,
+                local,
+                0,
+                null(),
+                event,
+            ))
         }
         .during(operation)
+    }
+}
+
+fn buffer(memory: &AnyMemory) -> Result<cl_mem> {
+    memory.variant().map(Memory::raw)
+}
+
+impl QueueApi for Queue {
+    unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the caller's promise, and no event is asked for.
+        unsafe { self.enqueue_kernel(program, launch, null_mut()) }
+    }
+
+    /// PoCL compiles between the end of the command before a launch and the launch's own start.
+    unsafe fn first_launch(
+        &mut self,
+        program: &AnyProgram,
+        launch: &Launch<'_>,
+    ) -> Result<Option<[AnyMarker; 2]>> {
+        let (before, mut event) = (self.mark(true)?, null_mut());
+        // SAFETY: the caller's promise, and the event is this call's own to release.
+        let event = unsafe {
+            self.enqueue_kernel(program, launch, &mut event)?;
+            Handle::new(loader::clReleaseEvent, |_| event)
+        };
+        let event = event.map_err(|status| status.error("launching a kernel"))?;
+        Ok(Some([before, Marker::at_start(event).into()]))
     }
 
     unsafe fn write(&mut self, to: Span<'_>, from: *const u8) -> Result<()> {
@@ -130,14 +169,14 @@ impl QueueApi for Queue {
         };
         let event = event.map_err(|status| status.error("recording an event"))?;
         self.flush()?;
-        Ok(Marker(event).into())
+        Ok(Marker::at_end(event).into())
     }
 
     fn wait_for(&mut self, marker: &AnyMarker) -> Result<()> {
         let marker: &Marker = marker.variant()?;
         // SAFETY: the list is one live event of the queue's context.
         Status(unsafe {
-            loader::clEnqueueBarrierWithWaitList(self.raw(), 1, &marker.0.raw(), null_mut())
+            loader::clEnqueueBarrierWithWaitList(self.raw(), 1, &marker.event.raw(), null_mut())
         })
         .during("ordering two queues")
     }

@@ -84,6 +84,23 @@ impl QueueApi for Queue {
         shared.stream.lock().dispatch(shared, pipeline, &group, &scalars, launch.groups)
     }
 
+    /// lavapipe compiles at a pipeline's first dispatch, even one of no work-groups.
+    unsafe fn first_launch(
+        &mut self,
+        program: &AnyProgram,
+        launch: &Launch<'_>,
+    ) -> Result<Option<[AnyMarker; 2]>> {
+        let mut pause = None;
+        if self.shared.context.info.kind == DeviceKind::Cpu {
+            let before = self.mark(true)?;
+            // SAFETY: the caller's promise, and wgpu allows an empty grid.
+            unsafe { self.launch(program, &Launch { groups: [0; 3], ..*launch }) }?;
+            pause = Some([before, self.mark(true)?]);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(program, launch) }.map(|()| pause)
+    }
+
     unsafe fn write(&mut self, to: Span<'_>, from: *const u8) -> Result<()> {
         let bound = Bound::of(to.memory)?;
         if let Some((pinned, start)) = self.pinned(to, from) {

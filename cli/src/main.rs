@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod compiling;
 mod devices;
 mod peers;
 mod tune;
@@ -62,10 +63,11 @@ fn main() -> ExitCode {
 
 /// It shows only on a terminal.
 fn progress_bar(steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:20} {pos}/{len} {msg} {spinner}");
+    let style = ProgressStyle::with_template("{bar:20} {pos}/{len} {msg} {spinner} {prefix}");
     let bar = ProgressBar::new(steps as u64)
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     if !bar.is_hidden() {
+        compiling::show_in(&bar);
         bar.enable_steady_tick(Duration::from_millis(250));
     }
     bar

@@ -6,7 +6,7 @@ use super::argument::trace_global;
 use super::range::Grid;
 use super::trace::{Target, measure};
 use super::{Global, GlobalMatrix, Value};
-use crate::Device;
+use crate::{Device, untimed};
 
 /// The bytes of shared memory that `code` takes in a work-group of `local` work-items, or `None` if
 /// the device has no room for it or for the work-group.
@@ -29,7 +29,9 @@ where
         })
     };
     let is_allowed = local[0] * local[1] <= device.info().max_work_group_size;
-    is_allowed.then(|| device.memo((typeid::of::<F>(), local, constants), measure)).flatten()
+    is_allowed
+        .then(|| device.memo((typeid::of::<F>(), local, constants), || untimed(measure)))
+        .flatten()
 }
 
 /// A buffer for code that is only measured.

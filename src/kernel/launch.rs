@@ -9,7 +9,7 @@ use super::signature::hash_of;
 use super::trace::{Target, attempt, record, with};
 use super::{Argument, NdRange};
 use crate::ir::Site;
-use crate::{Access, Aspect, Device, Error, Event, Program, Queue, Result, Variant};
+use crate::{Access, Aspect, Device, Error, Event, Program, Queue, Result, Variant, count_compile};
 
 /// What `#[kernel]` knows of a kernel.
 #[doc(hidden)]
@@ -135,7 +135,9 @@ unsafe fn enqueue(
         binder.scalars = binder.scalars.iter().flat_map(|&bits| [bits, bits >> 32]).collect();
     }
     loop {
-        let compile = || compile(header, variant, device, binder, body);
+        let compile = || {
+            count_compile(device, header.name, || compile(header, variant, device, binder, body))
+        };
         let program = device.variants().program(variant, &binder.constants, compile)?;
         let interface = program.interface();
         if interface.signature != binder.signature.0 {

@@ -8,7 +8,6 @@ use super::layout::has_padding;
 use super::storage::Storage;
 use super::view::{sealed, slice_methods};
 use super::{AsView, AsViewMut, Queue, View, ViewMut};
-use crate::backend::MemoryKind;
 use crate::{Element, Error, Result};
 
 /// An array in a device's memory, like a `Box<[T]>`. Any queue of that device can use it.
@@ -61,9 +60,7 @@ impl Queue {
     /// Each element must be written before it is read, by a kernel or by the host.
     pub unsafe fn uninit<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         self.ensure_open()?;
-        let storage =
-            Storage::new::<T>(self.device(), len, MemoryKind::Device, self.only_timeline())?;
-        Ok(Buffer::new(storage, len))
+        Ok(Buffer::new(self.allocate::<T>(len)?, len))
     }
 }
 

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use parking_lot::Mutex;
 
-use super::registry;
 use super::selector::sealed::Choice;
 use super::selector::{DeviceChoice, Selector, canonical, parse_backend};
+use super::{profile, registry};
 use crate::backend::KernelCache;
 use crate::{Backend, DeviceProfile, Error, Result};
 
@@ -140,7 +140,7 @@ impl Settings {
         let from_environment = set.0.is_some() || set.1.is_some();
         let (backends, selector) = if from_environment { set } else { configured };
 
-        let cache = match directory("COMPAT_CACHE_DIR")? {
+        let cache = match path("COMPAT_CACHE_DIR")? {
             Some(Some(directory)) => CacheDirectory::At(directory),
             Some(None) => CacheDirectory::Off,
             None if switch("COMPAT_CACHE_DIR") == Some(true) => CacheDirectory::Standard,
@@ -151,12 +151,18 @@ impl Settings {
             let reason = "it names a directory, such as `./kernels`, and is no switch".into();
             return Err(Error::InvalidConfig { setting: DUMP.into(), reason });
         }
-        let dump_directory = directory(DUMP)?.unwrap_or(config.dump_directory);
+        let dump_directory = path(DUMP)?.unwrap_or(config.dump_directory);
         let directory = match cache {
             CacheDirectory::Standard => dirs::cache_dir().map(|base| base.join("compat")),
             CacheDirectory::At(directory) => Some(directory),
             CacheDirectory::Off => None,
         };
+
+        match path(profile::VARIABLE)? {
+            Some(Some(file)) => profile::start(Some(file))?,
+            None if switch(profile::VARIABLE) == Some(true) => profile::start(None)?,
+            _ => {}
+        }
 
         let invalid = |reason| Error::InvalidConfig { setting: "Config::pose".into(), reason };
         let configured_pose = config.pose.map(|name| DeviceProfile::find(&name).map_err(invalid));
@@ -185,8 +191,8 @@ fn switch(name: &str) -> Option<bool> {
     word(name).and_then(|word| if word == "none" { Some(false) } else { parse_switch(&word).ok() })
 }
 
-/// A variable that names a directory, whose case and inner spaces matter, or else turns one off.
-fn directory(name: &str) -> Result<Option<Option<PathBuf>>> {
+/// A variable that holds a path, whose case and inner spaces matter, or else turns one off.
+fn path(name: &str) -> Result<Option<Option<PathBuf>>> {
     let (Some(value), Some(_)) = (env::var_os(name), word(name)) else { return Ok(None) };
     if let Some(is_on) = switch(name) {
         return Ok((!is_on).then_some(None));

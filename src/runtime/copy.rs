@@ -1,7 +1,8 @@
 //! Fills, and copies within and between devices.
 
+use super::graph::Command;
 use super::layout::{bytes_of, is_zero};
-use super::timeline::Recorder;
+use super::submission::Submission;
 use super::transfer::{STAGED_BYTES, check_same_length};
 use super::{AsView, AsViewMut, Event, Queue, Region};
 use crate::backend::{Pitched, PitchedCopy};
@@ -64,18 +65,28 @@ impl Rows {
     }
 }
 
-fn pitched(region: Region<'_>, pitch: usize) -> Pitched<'_> {
-    Pitched { memory: region.storage.memory(), offset: region.offset_bytes, pitch }
+/// `rows` counts bytes.
+pub(super) fn pitched_copy<'a>(from: Region<'a>, to: Region<'a>, rows: Rows) -> PitchedCopy<'a> {
+    let [from, to] = [(from, rows.from_pitch), (to, rows.to_pitch)].map(|(region, pitch)| {
+        Pitched { memory: region.storage.memory(), offset: region.offset_bytes, pitch }
+    });
+    PitchedCopy { from, to, width_bytes: rows.width, rows: rows.count }
 }
 
 impl Queue {
     /// Sets every byte of the elements to zero.
     pub fn zero<T: Element>(&self, to: &mut impl AsViewMut<T>) -> Result<Event> {
-        let to = to.as_view_mut().region();
-        self.submit(&[to.write()], |recorder| match to.bytes {
+        self.zero_bytes(to.as_view_mut().region())
+    }
+
+    pub(super) fn zero_bytes(&self, to: Region<'_>) -> Result<Event> {
+        if self.is_recording() {
+            return self.keep(Command::Zero, &[to.write()]);
+        }
+        self.submit(&[to.write()], |submission| match to.bytes {
             0 => Ok(()),
             // SAFETY: the span is not empty and lies in its memory, which `submit` vouches for.
-            _ => unsafe { recorder.native().zero(to.span()) },
+            _ => unsafe { submission.native.zero(to.span()) },
         })
     }
 
@@ -87,17 +98,16 @@ impl Queue {
         }
         // A power of two keeps the copies aligned.
         let seed = vec![value; len.min(1 << (STAGED_BYTES / size_of::<T>()).max(1).ilog2())];
-        self.submit(&[region.write()], |recorder| {
+        self.sequence(|queue| {
             let mut done = size_of_val(&seed[..]);
-            let seed = recorder.stage(bytes_of(&seed));
-            // SAFETY: the timeline keeps the seed, which is no longer than the region.
-            unsafe { recorder.native().write(region.part(0, done).span(), seed) }?;
+            queue.write_bytes(region.part(0, done), bytes_of(&seed))?;
             while done < region.bytes {
                 let bytes = done.min(region.bytes - done);
-                let (from, to) = (pitched(region, bytes), pitched(region.part(done, bytes), bytes));
-                let copy = PitchedCopy { from, to, width_bytes: bytes, rows: 1 };
-                // SAFETY: both parts lie in the region, and the first ends before the second.
-                unsafe { recorder.native().copy(&copy) }?;
+                queue.copy_rows(
+                    region.part(0, bytes),
+                    region.part(done, bytes),
+                    Rows::new(1, bytes),
+                )?;
                 done += bytes;
             }
             Ok(())
@@ -143,10 +153,14 @@ impl Queue {
             return self.copy_rows(from, to, rows);
         }
         self.check_owns(from).or_else(|_| self.check_owns(to))?;
+        self.ensure_not_recording("a copy between devices")?;
         self.sequence(|queue| queue.copy_between_devices(from, to, rows))
     }
 
     pub(super) fn copy_rows(&self, from: Region<'_>, to: Region<'_>, rows: Rows) -> Result<Event> {
+        if self.is_recording() {
+            return self.keep(Command::Copy(rows), &[from.read(), to.write()]);
+        }
         self.submit(&[from.read(), to.write()], copier(from, to, rows))
     }
 
@@ -165,16 +179,11 @@ fn copier<'a>(
     from: Region<'a>,
     to: Region<'a>,
     rows: Rows,
-) -> impl FnOnce(&mut Recorder<'_>) -> Result<()> + use<'a> {
-    let copy = PitchedCopy {
-        from: pitched(from, rows.from_pitch),
-        to: pitched(to, rows.to_pitch),
-        width_bytes: rows.width,
-        rows: rows.count,
-    };
-    move |recorder| match rows.width {
+) -> impl FnOnce(&mut Submission<'_>) -> Result<()> + use<'a> {
+    let copy = pitched_copy(from, to, rows);
+    move |submission| match rows.width {
         0 => Ok(()),
         // SAFETY: the rows lie in their regions, which the borrows keep apart.
-        _ => unsafe { recorder.native().copy(&copy) },
+        _ => unsafe { submission.native.copy(&copy) },
     }
 }

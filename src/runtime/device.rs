@@ -8,16 +8,18 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::config::Settings;
+use super::graph::ensure_not_recording;
+use super::graph::turn::Turns;
 use super::health::Health;
 use super::memo::Memo;
 use super::pool::Pool;
 use super::queue::QueueState;
 use super::timelines::{self, Timelines};
 use super::variants::Variants;
-use super::{Order, Queue};
+use super::{Order, Queue, exit, profile};
 use crate::backend::{DeviceApi, DeviceInfoApi, KernelCache};
 use crate::backends::{AnyAdapter, AnyDevice};
-use crate::{Aspect, DeviceInfo, Error, MemoryInfo, Result};
+use crate::{Aspect, DeviceInfo, DeviceKind, Error, MemoryInfo, Result};
 
 /// A processor, as one backend reaches it. Clones are handles to the same device.
 ///
@@ -32,6 +34,7 @@ struct DeviceState {
     /// Serves reads and writes that name no queue.
     service: OnceCell<Arc<QueueState>>,
     timelines: Arc<Timelines>,
+    turns: Turns,
     variants: Variants,
     memo: Memo,
     health: Arc<Health>,
@@ -70,6 +73,7 @@ impl Device {
             queues: Mutex::default(),
             service: OnceCell::new(),
             timelines: Arc::default(),
+            turns: Turns::default(),
             variants: Variants::default(),
             memo: Memo::default(),
             health: Arc::default(),
@@ -205,6 +209,7 @@ impl Device {
 
     /// Waits for every queue of the device, dropped ones too, and reports the first error.
     pub fn wait_all_queues(&self) -> Result<()> {
+        ensure_not_recording("a wait")?;
         let all = self.0.timelines.all();
         timelines::wait_quietly(&all).and(self.0.health.ensure_alive())?;
         timelines::report(&all)
@@ -226,6 +231,10 @@ impl Device {
 
     pub(super) fn timelines(&self) -> &Timelines {
         &self.0.timelines
+    }
+
+    pub(super) fn turns(&self) -> &Turns {
+        &self.0.turns
     }
 
     pub(crate) fn variants(&self) -> &Variants {
@@ -266,9 +275,10 @@ impl Device {
         self.0.health.ensure_alive()?;
         self.0.native.get_or_try_init(|| {
             let native = self.0.adapter.open()?;
-            #[cfg(target_os = "linux")]
-            if self.info().kind == crate::DeviceKind::Cpu && !matches!(native, AnyDevice::Host(_)) {
-                super::exit::finish_before_exit(&self.0.timelines);
+            let is_cpu_driver =
+                self.info().kind == DeviceKind::Cpu && !matches!(native, AnyDevice::Host(_));
+            if is_cpu_driver && cfg!(target_os = "linux") || profile::is_on() {
+                exit::finish_before_exit(&self.0.timelines);
             }
             Ok(native)
         })

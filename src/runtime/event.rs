@@ -9,9 +9,10 @@ use std::thread;
 use std::time::Duration;
 
 use super::caller::Caller;
-use super::feed::Marker;
+use super::graph::ensure_not_recording;
 use super::hazards::Dependency;
 use super::inbox::Awaited;
+use super::stopwatch::Timing;
 use super::timeline::Timeline;
 use crate::{Error, Result};
 
@@ -28,8 +29,7 @@ pub struct Event {
     first: u64,
     /// The number of its last piece.
     number: u64,
-    /// Timed markers before and after the work.
-    times: Option<Arc<[Marker; 2]>>,
+    timing: Option<Arc<Timing>>,
 }
 
 impl Event {
@@ -37,10 +37,10 @@ impl Event {
         timeline: Arc<Timeline>,
         thread: Caller,
         numbers: RangeInclusive<u64>,
-        times: Option<Arc<[Marker; 2]>>,
+        timing: Option<Arc<Timing>>,
     ) -> Self {
         let (first, number) = numbers.into_inner();
-        Self { timeline, thread, first, number, times }
+        Self { timeline, thread, first, number, timing }
     }
 
     fn awaited(&self) -> Awaited {
@@ -57,6 +57,7 @@ impl Event {
 
     /// Waits for the work, and reports its error or that of earlier work that it depends on.
     pub fn wait(&self) -> Result<()> {
+        ensure_not_recording("a wait")?;
         self.wait_quietly()?;
         self.timeline.report(&self.awaited())
     }
@@ -77,7 +78,7 @@ impl Event {
         Ok(self.poll_quietly()? && self.timeline.report(&self.awaited()).map(|()| true)?)
     }
 
-    /// Waits for the work, and returns the time that it took on the device.
+    /// Waits for the work, and returns the time that it took on the device. Compiling does not count.
     ///
     /// The event must come from a queue made by [`Device::create_profiling_queue`], outside any
     /// [`Queue::sequence`].
@@ -85,7 +86,7 @@ impl Event {
     /// [`Device::create_profiling_queue`]: crate::Device::create_profiling_queue
     /// [`Queue::sequence`]: crate::Queue::sequence
     pub fn elapsed(&self) -> Result<Duration> {
-        let [start, end] = self.times.as_deref().ok_or_else(|| {
+        let timing = self.timing.as_deref().ok_or_else(|| {
             Error::InvalidArgument(
                 "the event was not timed; use a queue from `create_profiling_queue`, and inside a \
                  `sequence` use the sequence's own event"
@@ -93,7 +94,7 @@ impl Event {
             )
         })?;
         self.wait()?;
-        self.timeline.health.watch(start.wait().and(end.wait()).and_then(|()| end.since(start)))
+        self.timeline.health.watch(timing.elapsed())
     }
 
     pub(super) fn poll(&self, context: &task::Context<'_>) -> Poll<Result<()>> {

@@ -1,4 +1,4 @@
-//! Lets the work of CPU drivers end before the process does.
+//! Lets the work of CPU drivers, and work that is being profiled, end before the process does.
 //!
 //! PoCL and lavapipe compile a kernel on their own threads, when it is first run. `exit` destroys
 //! their compiler's static objects meanwhile, and does so before it calls a handler that is older than
@@ -18,19 +18,20 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Each with its process. A forked child has none of its parent's threads to wait for.
 static WATCHED: Mutex<Vec<(u32, Weak<Timelines>)>> = Mutex::new(Vec::new());
 
-struct FinishOnDrop;
-
-impl Drop for FinishOnDrop {
-    fn drop(&mut self) {
-        finish_work();
-    }
-}
-
 /// The loader calls it on the main thread, which may never call the library itself.
+#[cfg(target_os = "linux")]
 #[used]
 // SAFETY: the section holds the addresses of C functions, and this one needs no runtime.
 #[unsafe(link_section = ".init_array")]
 static ARM_MAIN_THREAD: extern "C" fn() = {
+    struct FinishOnDrop;
+
+    impl Drop for FinishOnDrop {
+        fn drop(&mut self) {
+            finish_work();
+        }
+    }
+
     extern "C" fn arm() {
         thread_local!(static GUARD: FinishOnDrop = const { FinishOnDrop });
         GUARD.with(|_| ());

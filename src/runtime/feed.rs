@@ -12,7 +12,8 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::health::Health;
-use crate::backend::{Launch, MarkerApi, Pitched, PitchedCopy, QueueApi, Span};
+use super::profile::Transfer;
+use crate::backend::{GraphApi, Launch, MarkerApi, Pitched, PitchedCopy, QueueApi, Span};
 use crate::backends::{AnyMarker, AnyMemory, AnyProgram, AnyQueue};
 use crate::{Error, Result};
 
@@ -87,12 +88,16 @@ pub(super) struct Feed {
     shared: Arc<Shared>,
     /// Present if there may be a backlog.
     thread: Option<JoinHandle<()>>,
+    /// Whether its markers can be timed.
+    pub can_time: bool,
+    /// The last transfer that it was given, with its bytes.
+    pub transfer: Option<(Transfer, usize)>,
 }
 
 impl Feed {
-    pub fn new(native: AnyQueue, health: Arc<Health>) -> Self {
+    pub fn new(native: AnyQueue, health: Arc<Health>, can_time: bool) -> Self {
         let shared = Shared { native: Mutex::new(native), backlog: Mutex::new(None), health };
-        Self { shared: Arc::new(shared), thread: None }
+        Self { shared: Arc::new(shared), thread: None, can_time, transfer: None }
     }
 
     /// Adds a step to the backlog, and says whether there is one.
@@ -209,19 +214,42 @@ impl Feed {
         }
     }
 
+    /// Behind a backlog it is an ordinary launch.
+    pub unsafe fn first_launch(
+        &mut self,
+        program: &AnyProgram,
+        launch: &Launch<'_>,
+    ) -> Result<Option<[Marker; 2]>> {
+        if self.shared.backlog.lock().is_some() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch(program, launch) }.map(|()| None);
+        }
+        // SAFETY: the caller's promise.
+        let pause = unsafe { self.shared.native.lock().first_launch(program, launch) }?;
+        Ok(pause.map(|ends| ends.map(|native| Marker(Arc::new(OnceCell::with_value(Ok(native)))))))
+    }
+
+    pub unsafe fn replay(&mut self, graph: Arc<dyn GraphApi>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.call(move |native| unsafe { graph.launch(native) })
+    }
+
     pub unsafe fn write(&mut self, to: Span<'_>, from: *const u8) -> Result<()> {
+        self.transfer = Some((Transfer::ToDevice, to.bytes));
         let (to, from) = (KeptSpan::new(to), Kept(from));
         // SAFETY: the caller's promise.
         self.call(move |native| unsafe { native.write(to.get(), from.pointer()) })
     }
 
     pub unsafe fn read(&mut self, from: Span<'_>, to: *mut u8) -> Result<()> {
+        self.transfer = Some((Transfer::ToHost, from.bytes));
         let (from, to) = (KeptSpan::new(from), Kept(to));
         // SAFETY: the caller's promise.
         self.call(move |native| unsafe { native.read(from.get(), to.pointer()) })
     }
 
     pub unsafe fn zero(&mut self, span: Span<'_>) -> Result<()> {
+        self.transfer = Some((Transfer::Zero, span.bytes));
         let span = KeptSpan::new(span);
         // SAFETY: the caller's promise.
         self.call(move |native| unsafe { native.zero(span.get()) })
@@ -231,6 +259,7 @@ impl Feed {
         &mut self,
         &PitchedCopy { from, to, width_bytes, rows }: &PitchedCopy<'_>,
     ) -> Result<()> {
+        self.transfer = Some((Transfer::OnDevice, width_bytes * rows));
         let ends =
             [from, to].map(|Pitched { memory, offset, pitch }| (Kept(memory), offset, pitch));
         // SAFETY: the caller's promise.

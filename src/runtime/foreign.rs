@@ -1,6 +1,7 @@
 //! What the interop modules need of the runtime: other people's work, memory and devices.
 
 use std::mem;
+use std::sync::Arc;
 
 use super::config::Settings;
 use super::device::Place;
@@ -24,6 +25,7 @@ impl<'a> Scope<'a> {
     /// Opens a scope after the timeline's work so far, and returns what `look` finds in the timeline.
     pub fn open<T>(queue: &Queue, look: impl FnOnce(&AnyQueue) -> Result<T>) -> Result<(Self, T)> {
         queue.ensure_open()?;
+        queue.ensure_not_recording("native work")?;
         let timeline = queue.next_timeline();
         let found = timeline.with_native(|native| look(native))?;
         timeline.flush()?;
@@ -89,6 +91,6 @@ impl Device {
         }
         let bytes = bytes as usize;
         let allocation = Allocation { memory, hazards: Hazards::default(), bytes, kind: None };
-        Ok(Buffer::new(Storage::owning(self, Box::new(allocation), bytes), len))
+        Ok(Buffer::new(Storage::owning(self, Arc::new(allocation), bytes), len))
     }
 }

@@ -7,6 +7,7 @@ use std::{fmt, slice};
 use parking_lot::Mutex;
 
 use super::fault::{Moment, tell};
+use super::graph::ensure_not_recording;
 use super::layout::{check_host_alignment, normalise};
 use super::storage::Storage;
 use super::view::{sealed, slice_methods};
@@ -60,9 +61,9 @@ impl HostSide {
         if *latest == Latest::Host {
             if let Some(mirror) = self.mirror.as_ref().filter(|mirror| mirror.bytes > 0) {
                 let (from, to) = (mirror.host_pointer()?, storage.region());
-                queue.submit_as_is(&[mirror.region().read(), to.write()], |recorder| {
+                queue.submit_as_is(&[mirror.region().read(), to.write()], |submission| {
                     // SAFETY: the sizes are equal, and only the host has been writing the mirror.
-                    unsafe { recorder.native().write(to.span(), from) }
+                    unsafe { submission.native.write(to.span(), from) }
                 })?;
             }
             *latest = Latest::Neither;
@@ -77,6 +78,7 @@ impl HostSide {
 impl Storage {
     /// Waits until the host may read, or write, the `len` elements, and returns where they are.
     fn hand_to_host<T: Element>(&self, len: usize, writes: bool) -> Result<*mut T> {
+        ensure_not_recording("the host's use of managed or pinned memory")?;
         self.device.health().ensure_alive()?;
         let host = self.host.as_ref().ok_or_else(|| self.hidden_from_host())?;
         let visible = host.mirror.as_ref().unwrap_or(self);
@@ -86,10 +88,10 @@ impl Storage {
             // An earlier copy, whose wait reported an error, must not land after this one.
             visible.hazards().wait(false)?;
             let (from, to) = (self.region(), visible.region());
-            from.nearest_queue(false)?.submit_as_is(&[from.read(), to.write()], |recorder| {
+            from.nearest_queue(false)?.submit_as_is(&[from.read(), to.write()], |submission| {
                 // SAFETY: the sizes are equal. The device's write borrowed the memory mutably, so
                 // no guard from before it is alive.
-                unsafe { recorder.native().read(from.span(), pointer) }
+                unsafe { submission.native.read(from.span(), pointer) }
             })?;
         }
         let (settled, mut spoiling) = (visible.hazards().settle(writes), Vec::new());

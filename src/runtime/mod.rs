@@ -11,7 +11,6 @@ mod copy;
 mod current;
 mod device;
 mod event;
-#[cfg(target_os = "linux")]
 mod exit;
 #[cfg(test)]
 mod failure_tests;
@@ -19,6 +18,7 @@ mod fault;
 mod feed;
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
 mod foreign;
+mod graph;
 mod hazards;
 mod health;
 mod inbox;
@@ -30,13 +30,16 @@ mod message;
 mod pinned;
 mod pool;
 mod posing;
+mod profile;
 mod program;
 mod queue;
 mod registry;
 mod relay;
 mod selector;
 mod status;
+mod stopwatch;
 mod storage;
+mod submission;
 mod timeline;
 mod timelines;
 mod transfer;
@@ -56,10 +59,12 @@ pub use device::{Context, Device};
 pub use event::{Event, EventFuture};
 #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
 pub(crate) use foreign::Scope;
+pub use graph::Graph;
 pub(crate) use log::{LOG_WORDS, Print};
 pub use managed::{Managed, ReadGuard, WriteGuard};
 pub(crate) use message::{Message, Piece, Placeholder, Show};
 pub use pinned::{Pending, Pinned};
+pub(crate) use profile::count_compile;
 pub(crate) use program::{BufferSet, FaultSite, Interface, Program};
 pub use queue::{Order, Queue};
 pub use registry::{
@@ -67,6 +72,7 @@ pub use registry::{
     host_memory, list_devices, unavailable_backends,
 };
 pub use selector::DeviceChoice;
+pub(crate) use stopwatch::untimed;
 pub(crate) use storage::{Access, Region};
 pub(crate) use variants::{Key, Variant};
 pub use view::{AsView, AsViewMut, View, ViewMut};

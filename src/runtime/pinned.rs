@@ -97,13 +97,14 @@ impl Queue {
         let to = to.as_view_mut();
         check_same_length(from.len, to.len())?;
         let (from, to) = (&from.storage, to.region());
+        self.ensure_not_recording("a copy from pinned memory")?;
         // A backend may read the source at once.
         from.hazards().wait(false)?;
         let pointer = from.host_pointer()?;
-        self.submit(&[from.region().read(), to.write()], |recorder| match to.bytes {
+        self.submit(&[from.region().read(), to.write()], |submission| match to.bytes {
             0 => Ok(()),
             // SAFETY: the sizes are equal, and `submit` vouches for both memories.
-            _ => unsafe { recorder.native().write(to.span(), pointer) },
+            _ => unsafe { submission.native.write(to.span(), pointer) },
         })
     }
 
@@ -142,16 +143,17 @@ impl Queue {
     }
 
     fn start_read(&self, from: Region<'_>, to: &Storage) -> Result<Event> {
+        self.ensure_not_recording("a copy to the host")?;
         // A backend may deliver the bytes as late as the host's wait, so only the host can order
         // the copies of different timelines.
         let mut others = Default::default();
         to.hazards().collect(false, self.only_timeline(), &mut others);
         others.iter().try_for_each(|other| other.timeline.wait(other.number))?;
         let pointer = to.host_pointer()?;
-        self.submit(&[from.read(), to.region().write()], |recorder| match from.bytes {
+        self.submit(&[from.read(), to.region().write()], |submission| match from.bytes {
             0 => Ok(()),
             // SAFETY: the sizes are equal, and `submit` vouches for both memories.
-            _ => unsafe { recorder.native().read(from.span(), pointer) },
+            _ => unsafe { submission.native.read(from.span(), pointer) },
         })
     }
 }

@@ -42,7 +42,7 @@ pub(super) struct Pool {
 struct Shelf {
     capacity_bytes: usize,
     /// Oldest first.
-    free: Mutex<VecDeque<Box<Allocation>>>,
+    free: Mutex<VecDeque<Arc<Allocation>>>,
 }
 
 /// Rounds a size up by at most an eighth, so that similar requests share allocations.
@@ -73,7 +73,7 @@ impl Pool {
         bytes: usize,
         kind: MemoryKind,
         timeline: Option<&Arc<Timeline>>,
-    ) -> Option<Box<Allocation>> {
+    ) -> Option<Arc<Allocation>> {
         let on_device = kind == MemoryKind::Device;
         let timeline = timeline.filter(|_| on_device);
         let mut free = self.shelf(kind).free.lock();
@@ -87,12 +87,14 @@ impl Pool {
         free.remove(index)
     }
 
-    pub fn give(&self, mut allocation: Box<Allocation>) {
+    pub fn give(&self, mut allocation: Arc<Allocation>) {
         let shelf = allocation.kind.map(|kind| self.shelf(kind));
         let Some(shelf) = shelf.filter(|shelf| allocation.bytes <= shelf.capacity_bytes) else {
             return;
         };
-        allocation.hazards.discard_contents();
+        // A graph and a buffer may share it, and then the later to go gives it back.
+        let Some(own) = Arc::get_mut(&mut allocation) else { return };
+        own.hazards.discard_contents();
         let mut evicted = Vec::new();
         let mut free = shelf.free.lock();
         free.push_back(allocation);

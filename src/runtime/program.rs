@@ -1,12 +1,13 @@
 //! Compiled kernels, and their launch.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use smallvec::SmallVec;
 
-use super::timeline::Launcher;
+use super::graph::Command;
 use super::{Access, Device, Event, Message, Print, Queue};
-use crate::backend::{DeviceApi, Launch};
+use crate::backend::DeviceApi;
 use crate::backends::AnyProgram;
 use crate::ir::passes::slot;
 use crate::{Error, Result, ir};
@@ -60,6 +61,7 @@ struct Compiled {
     native: AnyProgram,
     name: String,
     interface: Interface,
+    has_been_timed: AtomicBool,
 }
 
 impl Program {
@@ -69,6 +71,15 @@ impl Program {
 
     pub(super) fn name(&self) -> &str {
         &self.0.name
+    }
+
+    pub(super) fn native(&self) -> &AnyProgram {
+        &self.0.native
+    }
+
+    /// Whether no queue that can time its work has asked before.
+    pub(super) fn take_first_timed_launch(&self) -> bool {
+        !self.0.has_been_timed.swap(true, Ordering::Relaxed)
     }
 
     /// The error that the words of a launch's slot stand for. The first is not zero.
@@ -112,7 +123,12 @@ impl Device {
     pub(crate) fn compile(&self, kernel: &ir::Kernel, interface: Interface) -> Result<Program> {
         let _span = tracing::info_span!("compile", kernel = kernel.name, device = %self).entered();
         let native = self.health().watch(self.native()?.compile(kernel, self.cache()))?;
-        Ok(Program(Arc::new(Compiled { native, name: kernel.name.clone(), interface })))
+        Ok(Program(Arc::new(Compiled {
+            native,
+            name: kernel.name.clone(),
+            interface,
+            has_been_timed: false.into(),
+        })))
     }
 }
 
@@ -132,24 +148,15 @@ impl Queue {
         scalars: &mut SmallVec<[u64; 32]>,
         tensor_maps: &[ir::TensorMap],
     ) -> Result<Event> {
+        if self.is_recording() {
+            let (scalars, tensor_maps) = (scalars.to_vec(), tensor_maps.to_vec());
+            return self.keep(Command::Launch { program, groups, scalars, tensor_maps }, accesses);
+        }
         let span = || tracing::trace_span!("launch", kernel = program.0.name).entered();
         let _span = (!self.is_rehearsal).then(span);
-        self.submit(accesses, |recorder| {
-            let mut buffers = SmallVec::<[_; 16]>::new();
-            accesses.iter().for_each(|access| buffers.push(access.region.storage.memory()));
-            let number = recorder.number();
-            let Launcher { queue, program, slot, log } =
-                recorder.start_launch(program, self.device())?;
-            buffers.extend(log.as_ref().map(|(log, _)| log.memory()));
-            if let Some((status, first_word)) = slot {
-                buffers.push(status);
-                scalars.push(first_word.into());
-            }
-            let launch = Launch { number, groups, buffers: &buffers, scalars, tensor_maps };
-            // SAFETY: the caller vouches for the arguments, `submit` for the memory, and the
-            // timeline keeps the program.
-            unsafe { queue.launch(&program.0.native, &launch) }?;
-            log.map_or(Ok(()), |(log, printed)| log.start_reading(queue, printed))
+        // SAFETY: the caller vouches for the arguments, and `submit` for the memory.
+        self.submit(accesses, |submission| unsafe {
+            submission.launch(self.device(), program, groups, accesses, scalars, tensor_maps)
         })
     }
 }

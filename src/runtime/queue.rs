@@ -9,10 +9,14 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::caller::Caller;
+use super::feed::Feed;
+use super::graph::{Recording, turn};
 use super::hazards::{Dependency, merge};
-use super::timeline::{Recorder, Timeline};
+use super::profile::{self, Track};
+use super::submission::Submission;
+use super::timeline::Timeline;
 use super::workspace::Loan;
-use super::{Access, Context, Device, Event, Region, timelines};
+use super::{Access, Context, Device, Event, Region, stopwatch, timelines};
 use crate::backend::DeviceApi;
 use crate::{Aspect, Error, Result};
 
@@ -47,6 +51,8 @@ pub struct Queue {
     pub(super) is_rehearsal: bool,
     /// Where routines take their workspace from, in place of the pool.
     pub(super) loan: Option<Arc<Loan>>,
+    /// What takes its work, in place of the device.
+    pub(super) recording: Option<Arc<Recording>>,
 }
 
 /// What the handles of one queue share.
@@ -63,10 +69,19 @@ impl QueueState {
     pub fn new(device: &Device, order: Order, profiling: bool) -> Result<Arc<Self>> {
         let overlaps = order == Order::OutOfOrder && device.has(Aspect::ConcurrentWork);
         let count = if overlaps { CONCURRENT_TIMELINES } else { 1 };
-        let native = |_| device.health().watch(device.native()?.create_queue(profiling));
-        let natives: Vec<_> = (0..count).map(native).collect::<Result<_>>()?;
+        let can_time = profiling || profile::is_on() && device.has(Aspect::QueueProfiling);
+        let native = |_| {
+            let mut feed = Feed::new(
+                device.native()?.create_queue(can_time)?,
+                device.health().clone(),
+                can_time,
+            );
+            Track::new(device, &mut feed).map(|track| (feed, track))
+        };
+        let natives: Vec<_> = device.health().watch((0..count).map(native).collect())?;
         let state = Arc::new_cyclic(|state| {
-            let timeline = |native| Timeline::new(native, device.health().clone(), state.clone());
+            let timeline =
+                |(feed, track)| Timeline::new(feed, track, device.health().clone(), state.clone());
             Self {
                 timelines: natives.into_iter().map(timeline).collect(),
                 turns: Mutex::new((0..count).collect()),
@@ -129,6 +144,7 @@ impl Queue {
             is_internal: false,
             is_rehearsal: false,
             loan: None,
+            recording: None,
         }
     }
 
@@ -179,6 +195,7 @@ impl Queue {
     /// has not yet been told of.
     pub fn wait(&self) -> Result<()> {
         self.ensure_open()?;
+        self.ensure_not_recording("a wait")?;
         self.state.wait()
     }
 
@@ -194,6 +211,7 @@ impl Queue {
     /// The event may be another device's. The host does not wait.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         self.ensure_open()?;
+        self.ensure_not_recording("a wait for an event")?;
         let dependency = event.dependency();
         for timeline in self.timelines() {
             timeline.submit(&[], vec![dependency.clone()], false, drop, |_| Ok(()))?;
@@ -221,15 +239,16 @@ impl Queue {
         self.device.health().ensure_alive()?;
         let timeline = self.next_timeline();
         let first = timeline.submitted() + 1;
-        let start = self.is_timed().then(|| timeline.timed_marker()).transpose()?;
-        match self.only_timeline().is_some() && start.is_none() {
-            true => enqueue(self)?,
-            false => enqueue(&self.on_timeline(timeline.clone()))?,
-        }
-        let times =
-            start.map(|start| Ok(Arc::new([start, timeline.timed_marker()?]))).transpose()?;
+        let timing = if self.is_timed() {
+            let enqueue = || enqueue(&self.on_timeline(timeline.clone()));
+            Some(Arc::new(stopwatch::time(timeline, enqueue)?))
+        } else if self.only_timeline().is_some() {
+            enqueue(self).map(|()| None)?
+        } else {
+            enqueue(&self.on_timeline(timeline.clone())).map(|()| None)?
+        };
         self.mark_if_concurrent(timeline)?;
-        Ok(Event::new(timeline.clone(), Caller::current(), first..=timeline.submitted(), times))
+        Ok(Event::new(timeline.clone(), Caller::current(), first..=timeline.submitted(), timing))
     }
 
     /// Refuses memory of another device.
@@ -273,13 +292,14 @@ impl Queue {
     pub(super) fn submit(
         &self,
         accesses: &[Access<'_>],
-        work: impl FnOnce(&mut Recorder<'_>) -> Result<()>,
+        work: impl FnOnce(&mut Submission<'_>) -> Result<()>,
     ) -> Result<Event> {
         self.ensure_open()?;
         accesses.iter().try_for_each(|access| self.check_owns(access.region))?;
         if self.is_rehearsal {
             return self.sequence(|_| Ok(()));
         }
+        self.ensure_not_recording("work on any queue but the one that `record` gives")?;
         accesses.iter().try_for_each(|&access| self.hand_over(access))?;
         self.submit_as_is(accesses, work)
     }
@@ -297,8 +317,9 @@ impl Queue {
     pub(super) fn submit_as_is(
         &self,
         accesses: &[Access<'_>],
-        work: impl FnOnce(&mut Recorder<'_>) -> Result<()>,
+        work: impl FnOnce(&mut Submission<'_>) -> Result<()>,
     ) -> Result<Event> {
+        let _turns = turn::take(accesses);
         let (only_timeline, mut sources) = (self.only_timeline(), Vec::new());
         let mut seen = SmallVec::<[_; 8]>::new();
         for Access { region, writes } in accesses {

@@ -1,7 +1,7 @@
 //! Copies between two devices. The host waits for none of them.
 
 use super::storage::Storage;
-use super::timeline::Recorder;
+use super::submission::Submission;
 use super::{AsView, Event, Queue, Region, Rows};
 use crate::backend::{DeviceApi, MemoryKind};
 use crate::{DeviceKind, Result};
@@ -75,12 +75,13 @@ fn relay(
         let (bytes, pointer) = (PIECE_BYTES.min(from.bytes - start), piece.host_pointer()?);
         let (from, to, piece) = (from.part(start, bytes), to.part(start, bytes), piece.region());
         // SAFETY: the piece has room, and the accesses keep both memories. Its last read is over.
-        source.submit_as_is(&[from.read(), piece.write()], |recorder| unsafe {
-            recorder.native().read(from.span(), pointer)
+        source.submit_as_is(&[from.read(), piece.write()], |submission| unsafe {
+            submission.native.read(from.span(), pointer)
         })?;
         // SAFETY: likewise. The call reaches the driver only once the host has seen the read complete.
-        let write =
-            |recorder: &mut Recorder<'_>| unsafe { recorder.native().write(to.span(), pointer) };
+        let write = |submission: &mut Submission<'_>| unsafe {
+            submission.native.write(to.span(), pointer)
+        };
         last = Some(destination.submit_as_is(&[piece.read(), to.write()], write)?);
     }
     destination.flush()?;

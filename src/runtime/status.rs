@@ -37,7 +37,19 @@ pub(super) enum Reading {
 }
 
 impl Status {
-    pub fn new(device: &Device, slot_words: u32) -> Result<Self> {
+    /// The one of a timeline's two that has slots of this size, made if need be.
+    pub fn among<'a>(
+        all: &'a mut [Option<Self>; 2],
+        device: &Device,
+        slot_words: u32,
+    ) -> Result<&'a mut Self> {
+        Ok(match &mut all[kind_of(slot_words)] {
+            Some(status) => status,
+            none => none.insert(Self::new(device, slot_words)?),
+        })
+    }
+
+    fn new(device: &Device, slot_words: u32) -> Result<Self> {
         let slot_words = slot_words as usize;
         let memory =
             device.native()?.allocate(4 * slot_words * SLOTS as usize, MemoryKind::Status)?;

@@ -15,9 +15,9 @@ use crate::backends::AnyMemory;
 use crate::error::Bytes;
 use crate::{Error, Result, host_memory};
 
-/// An allocation with an owner. It returns to its device's pool on drop.
+/// An allocation with an owner. It returns to its device's pool once no graph keeps it either.
 pub(super) struct Storage {
-    allocation: ManuallyDrop<Box<Allocation>>,
+    allocation: ManuallyDrop<Arc<Allocation>>,
     pub device: Device,
     /// The size asked for. The allocation may be larger.
     pub bytes: usize,
@@ -71,13 +71,13 @@ impl Storage {
                     other => other,
                 })?;
                 let hazards = Hazards::default();
-                Box::new(Allocation { memory, hazards, bytes: rounded, kind: Some(kind) })
+                Arc::new(Allocation { memory, hazards, bytes: rounded, kind: Some(kind) })
             }
         };
         Ok(Self::owning(device, allocation, bytes))
     }
 
-    pub fn owning(device: &Device, allocation: Box<Allocation>, bytes: usize) -> Self {
+    pub fn owning(device: &Device, allocation: Arc<Allocation>, bytes: usize) -> Self {
         Self {
             allocation: ManuallyDrop::new(allocation),
             device: device.clone(),
@@ -85,6 +85,17 @@ impl Storage {
             host: None,
             spoils: Arc::default(),
         }
+    }
+
+    /// A further owner, for a graph. The storage has no host side.
+    pub fn share(&self) -> Self {
+        let (allocation, spoils) = (self.allocation.clone(), self.spoils.clone());
+        Self { allocation, device: self.device.clone(), bytes: self.bytes, host: None, spoils }
+    }
+
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.allocation) > 1
     }
 
     pub fn memory(&self) -> &AnyMemory {

@@ -20,12 +20,14 @@ use super::feed::{Feed, Marker};
 use super::hazards::Dependency;
 use super::health::Health;
 use super::inbox::{Awaited, Inbox};
-use super::log::{Log, Printed};
+use super::log::Log;
+use super::profile::Track;
 use super::queue::QueueState;
 use super::status::{Reading, SLOTS, Status, kind_of};
+use super::stopwatch::{self, Timing};
+use super::submission::Submission;
 use super::work::{Touches, Work};
-use super::{Access, Device, Program};
-use crate::backends::{AnyMemory, AnyQueue};
+use super::{Access, Device};
 use crate::ir::passes::slot;
 use crate::{Error, Result};
 
@@ -54,6 +56,7 @@ pub(super) struct Timeline {
 
 struct State {
     native: Feed,
+    track: Option<Track>,
     statuses: [Option<Status>; 2],
     log: Option<Log>,
     /// The work that is not yet retired, oldest first.
@@ -76,75 +79,16 @@ struct Checkpoint {
     _staged: Vec<Vec<MaybeUninit<u8>>>,
 }
 
-/// A locked timeline, on which one piece of work is being enqueued.
-pub(super) struct Recorder<'a> {
-    native: &'a mut Feed,
-    statuses: &'a mut [Option<Status>; 2],
-    log: &'a mut Option<Log>,
-    staged: &'a mut Vec<Vec<MaybeUninit<u8>>>,
-    work: &'a mut Work,
-}
-
-impl Recorder<'_> {
-    pub fn native(&mut self) -> &mut Feed {
-        self.native
-    }
-
-    pub fn number(&self) -> u64 {
-        self.work.number
-    }
-
-    /// Keeps a program until this work is complete.
-    pub fn start_launch(&mut self, program: Program, device: &Device) -> Result<Launcher<'_>> {
-        let slot = match program.interface().slot_words {
-            Some(words) => {
-                let status = Self::status(self.statuses, device, words)?;
-                let first_word = status.claim(self.work.number, self.native)?;
-                Some((status.memory(), first_word))
-            }
-            None => None,
-        };
-        let mut log = None;
-        if !program.interface().prints.is_empty() {
-            let own = self.log.take().map_or_else(|| Log::new(device), Ok)?;
-            let own = &*self.log.insert(own);
-            own.clear(self.native)?;
-            log = Some((own, &mut self.work.printed));
-        }
-        Ok(Launcher { queue: self.native, program: self.work.program.insert(program), slot, log })
-    }
-
-    fn status<'s>(
-        all: &'s mut [Option<Status>; 2],
-        device: &Device,
-        slot_words: u32,
-    ) -> Result<&'s mut Status> {
-        Ok(match &mut all[kind_of(slot_words)] {
-            Some(status) => status,
-            none => none.insert(Status::new(device, slot_words)?),
-        })
-    }
-
-    /// A copy of `bytes` that lives until this work is complete.
-    pub fn stage(&mut self, bytes: &[MaybeUninit<u8>]) -> *const u8 {
-        self.staged.push_mut(bytes.to_vec()).as_ptr().cast()
-    }
-}
-
-/// What a launch needs of its timeline.
-pub(super) struct Launcher<'a> {
-    pub queue: &'a mut Feed,
-    pub program: &'a Program,
-    /// If the program has checks, the status memory and the first word of the launch's slot in it.
-    pub slot: Option<(&'a AnyMemory, u32)>,
-    /// If it prints, the empty log, and the place for the host's copy.
-    pub log: Option<(&'a Log, &'a mut Option<Printed>)>,
-}
-
 impl Timeline {
-    pub fn new(native: AnyQueue, health: Arc<Health>, queue: Weak<QueueState>) -> Arc<Self> {
+    pub fn new(
+        native: Feed,
+        track: Option<Track>,
+        health: Arc<Health>,
+        queue: Weak<QueueState>,
+    ) -> Arc<Self> {
         let state = State {
-            native: Feed::new(native, health.clone()),
+            native,
+            track,
             statuses: [None, None],
             log: None,
             running: VecDeque::new(),
@@ -193,7 +137,7 @@ impl Timeline {
         sources: Vec<Dependency>,
         timed: bool,
         record: impl FnOnce(u64),
-        enqueue: impl FnOnce(&mut Recorder<'_>) -> Result<()>,
+        enqueue: impl FnOnce(&mut Submission<'_>) -> Result<()>,
     ) -> Result<Event> {
         self.health.ensure_alive()?;
         let mut markers = SmallVec::<[_; 2]>::new();
@@ -215,23 +159,31 @@ impl Timeline {
         }
         let number = self.next_number(state);
         record(number);
-        let State { native, statuses, log, running, staged, touches, .. } = state;
+        let State { native, track, statuses, log, running, staged, touches, .. } = state;
         let work = running.push_back_mut(Work::new(number, accesses, sources, touches));
         let thread = work.thread;
+        native.transfer = None;
+        let (is_timed, mut pause) = (timed || track.as_ref().is_some_and(Track::is_timed), None);
         let timed_enqueue = || {
-            let start = timed.then(|| native.mark(true)).transpose()?;
-            enqueue(&mut Recorder { native, statuses, log, staged, work })?;
-            start.map(|start| Ok(Arc::new([start, native.mark(true)?]))).transpose()
+            let start = is_timed.then(|| native.mark(true)).transpose()?;
+            enqueue(&mut Submission { native, statuses, log, staged, work, pause: &mut pause })?;
+            let whole = start.map(|start| Ok([start, native.mark(true)?])).transpose()?;
+            Ok(whole.map(|whole| Arc::new(Timing { whole, pauses: Vec::from_iter(pause.clone()) })))
         };
-        let times = self.health.watch(timed_enqueue());
+        let timing = self.health.watch(timed_enqueue());
+        if track.is_some() {
+            (work.transfer, work.timing) =
+                (native.transfer.take(), timing.clone().unwrap_or_default());
+        }
         let prints = work.printed.is_some();
         drop(guard);
 
+        pause.iter().for_each(|pause| stopwatch::leave_out(self, pause));
         if prints || number.is_multiple_of(PACE) {
             self.marker(number)?;
             self.wait(number.saturating_sub(if prints { PRINTING_WINDOW } else { WINDOW }))?;
         }
-        Ok(Event::new(self.clone(), thread, number..=number, times?))
+        Ok(Event::new(self.clone(), thread, number..=number, timing?.filter(|_| timed)))
     }
 
     /// While one thread waits for the window, others could come round to slots that are still in use.
@@ -261,14 +213,17 @@ impl Timeline {
 
     /// Calls the native queue for something other than work, once it has been given all the work so far.
     #[cfg(any(feature = "cuda", feature = "opencl", feature = "wgpu"))]
-    pub fn with_native<T>(&self, call: impl FnOnce(&mut AnyQueue) -> Result<T>) -> Result<T> {
+    pub fn with_native<T>(
+        &self,
+        call: impl FnOnce(&mut crate::backends::AnyQueue) -> Result<T>,
+    ) -> Result<T> {
         self.with_state(|state| state.native.with_native(call))
     }
 
     /// Allocates now what a launch with checks would.
     pub fn prepare_for_checks(&self, device: &Device) -> Result<()> {
         let slot_words = if device.explains_faults() { slot::MESSAGE } else { 1 };
-        self.with_state(|state| Recorder::status(&mut state.statuses, device, slot_words).map(drop))
+        self.with_state(|state| Status::among(&mut state.statuses, device, slot_words).map(drop))
     }
 
     pub fn timed_marker(&self) -> Result<Marker> {
@@ -405,6 +360,9 @@ impl Timeline {
                 failed.push((kind, work.number));
                 Some(program.fault(&words))
             });
+            state.track.iter_mut().for_each(|track| work.count_in(track));
+            // SAFETY: the work is complete, and this retires it.
+            let failed_check = failed_check.or_else(|| unsafe { work.replay.as_ref()?.fault() });
             let found = state.errors.pop_front_if(|(number, _)| *number == work.number);
             let error =
                 failed_check.or(found.map(|(_, error)| error)).or_else(|| work.lost_source());

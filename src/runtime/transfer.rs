@@ -53,16 +53,19 @@ impl Queue {
     }
 
     /// Copies the first `to.bytes` of `from`.
-    fn write_bytes(&self, to: Region<'_>, from: &[MaybeUninit<u8>]) -> Result<Event> {
+    pub(super) fn write_bytes(&self, to: Region<'_>, from: &[MaybeUninit<u8>]) -> Result<Event> {
         let from = &from[..to.bytes];
+        if self.is_recording() {
+            return self.keep_write(to, from);
+        }
         let staged = from.len() <= STAGED_BYTES;
-        let outcome = self.submit(&[to.write()], |recorder| {
+        let outcome = self.submit(&[to.write()], |submission| {
             if from.is_empty() {
                 return Ok(());
             }
-            let pointer = if staged { recorder.stage(from) } else { from.as_ptr().cast() };
+            let pointer = if staged { submission.stage(from) } else { from.as_ptr().cast() };
             // SAFETY: the timeline keeps staged bytes, and the others are waited for below.
-            unsafe { recorder.native().write(to.span(), pointer) }
+            unsafe { submission.native.write(to.span(), pointer) }
         });
         if staged { outcome } else { self.release_host_memory(outcome) }
     }
@@ -71,10 +74,11 @@ impl Queue {
     ///
     /// `to` is valid for writes of `from.bytes`.
     pub(super) unsafe fn read_bytes(&self, from: Region<'_>, to: *mut u8) -> Result<()> {
-        let outcome = self.submit(&[from.read()], |recorder| match from.bytes {
+        self.ensure_not_recording("a read by the host")?;
+        let outcome = self.submit(&[from.read()], |submission| match from.bytes {
             0 => Ok(()),
             // SAFETY: the caller vouches for `to`, and the copy is waited for below.
-            _ => unsafe { recorder.native().read(from.span(), to) },
+            _ => unsafe { submission.native.read(from.span(), to) },
         });
         self.release_host_memory(outcome)?.wait()
     }
@@ -84,7 +88,7 @@ impl Queue {
     fn release_host_memory(&self, outcome: Result<Event>) -> Result<Event> {
         match &outcome {
             Ok(event) => event.wait_quietly()?,
-            Err(Error::WrongDevice { .. } | Error::QueueClosed) => {}
+            Err(Error::WrongDevice { .. } | Error::QueueClosed | Error::NotRecordable(_)) => {}
             Err(_) => timelines::wait_quietly(self.timelines())?,
         }
         outcome

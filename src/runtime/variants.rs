@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 use parking_lot::RwLock;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use super::{BufferSet, Program};
+use super::{BufferSet, Program, untimed};
 use crate::Result;
 
 /// The most kernels that a device keeps. At that number, the quarter that is longest unused goes.
@@ -116,7 +116,7 @@ impl Variants {
         {
             return Ok(program.clone());
         }
-        self.entry(hash, variant, constants).program.get_or_try_init(compile).cloned()
+        untimed(|| self.entry(hash, variant, constants).program.get_or_try_init(compile).cloned())
     }
 
     fn entry(&self, hash: u64, variant: Variant, constants: &[&dyn Key]) -> Arc<Entry> {

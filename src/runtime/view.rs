@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
+use super::graph::ensure_not_recording;
 use super::{Device, Region};
 use crate::{Element, Error, Result};
 
@@ -130,6 +131,7 @@ impl<'a, T> ViewMut<'a, T> {
 
 pub(super) fn set<T: Element>(view: ViewMut<'_, T>, index: usize, value: T) -> Result<()> {
     let mut element = ViewMut::new(view.0.element(index)?);
+    ensure_not_recording("`set`, which names no queue,")?;
     element.region().nearest_queue(true)?.write(&mut element, &[value])
 }
 

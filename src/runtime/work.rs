@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use super::caller::Caller;
 use super::fault::{Fault, Moment, Spoils};
+use super::graph::Replay;
 use super::hazards::Dependency;
 use super::inbox::{Awaited, Notice};
 use super::log::Printed;
+use super::profile::{Activity, Track, Transfer};
+use super::stopwatch::Timing;
 use super::{Access, Program};
 use crate::Error;
 
@@ -22,6 +25,11 @@ pub(super) struct Work {
     /// A launch keeps its program alive.
     pub program: Option<Program>,
     pub printed: Option<Printed>,
+    /// Present if it is a driver's graph.
+    pub replay: Option<Replay>,
+    /// These two are present only for the profile.
+    pub transfer: Option<(Transfer, usize)>,
+    pub timing: Option<Arc<Timing>>,
     /// Its part of its checkpoint's [`Touches`].
     touches: Range<usize>,
     /// The work of other timelines that it waited for.
@@ -79,7 +87,29 @@ impl Work {
     ) -> Self {
         let (thread, moment) = (Caller::current(), Moment::now());
         let touches = touches.add(accesses);
-        Self { number, thread, moment, program: None, printed: None, touches, sources }
+        Self {
+            number,
+            thread,
+            moment,
+            program: None,
+            printed: None,
+            replay: None,
+            transfer: None,
+            timing: None,
+            touches,
+            sources,
+        }
+    }
+
+    /// Adds it to the profile, once it is complete.
+    pub fn count_in(&self, track: &mut Track) {
+        let launch =
+            self.program.as_ref().map(|program| Activity::Launch { kernel: program.name() });
+        let transfer = self.transfer.map(|(kind, bytes)| Activity::Transfer { kind, bytes });
+        launch
+            .or(transfer)
+            .into_iter()
+            .for_each(|activity| track.add(activity, self.timing.as_deref()));
     }
 
     /// The error of a device that was lost before it had finished what this work awaited.

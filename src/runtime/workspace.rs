@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
+use super::graph::turn;
 use super::storage::Storage;
 use super::{AsView, Buffer, Event, Queue, Region, View, ViewMut};
-use crate::backend::MemoryKind;
 use crate::{Error, Result};
 
 /// In lent memory, each part starts at a multiple of this.
@@ -63,10 +63,10 @@ pub(crate) struct Parts(Vec<Option<Storage>>);
 impl Parts {
     pub fn new(queue: &Queue, needs: &Requirement) -> Result<Self> {
         queue.ensure_open()?;
-        let allocate = |bytes| {
-            Storage::new::<u8>(queue.device(), bytes, MemoryKind::Device, queue.only_timeline())
-        };
-        let parts = needs.0.iter().map(|&bytes| (bytes > 0).then(|| allocate(bytes)).transpose());
+        let parts = needs
+            .0
+            .iter()
+            .map(|&bytes| (bytes > 0).then(|| queue.allocate::<u8>(bytes)).transpose());
         parts.collect::<Result<_>>().map(Self)
     }
 
@@ -177,14 +177,15 @@ impl Queue {
         let loan = self.loan.as_ref().map(|loan| loan.0.lock());
         let lent =
             loan.as_deref().copied().flatten().map(|region| carve(region, needs)).transpose()?;
-        self.sequence(|queue| match lent {
+        let enqueue = |queue: &Queue| match lent {
             Some(workspace) => run(queue, workspace),
             None => {
                 let parts = Parts::new(queue, needs)?;
                 // SAFETY: the parts outlive the call.
                 run(queue, unsafe { parts.lend() })
             }
-        })
+        };
+        turn::keeping(|| self.sequence(enqueue))
     }
 
     /// As [`Self::routine`], for one that writes its caller's memory before its last launch. So that no

@@ -91,8 +91,8 @@ fn length_zero(queue: &Queue) -> Result<()> {
     queue.fill(&mut to, 1)?.wait()?;
     add(queue, 0, 1, &mut to)?.wait()?;
     add(queue, 1, 1, &mut to)?.wait()?;
-    assert_eq!(to.to_vec()?, []);
-    assert_eq!(queue.download(&to)?.wait()?, []);
+    assert!(to.to_vec()?.is_empty());
+    assert!(queue.download(&to)?.wait()?.is_empty());
 
     let (mut managed, mut pinned) = (queue.managed::<u32>(0)?, queue.pinned::<u32>(0)?);
     add(queue, 1, 1, &mut managed)?;

@@ -10,12 +10,14 @@ mod devices;
 mod environment;
 mod fault_programs;
 mod faults;
+mod graphs;
 mod host_access;
 mod interop;
 mod kernels;
 mod ordering;
 mod printing;
 mod process;
+mod profiling;
 mod programs;
 mod queues;
 
@@ -25,6 +27,7 @@ fn main() -> ExitCode {
     if let Some(role) = child::role() {
         match process::play(&role)
             .or_else(|| printing::play(&role))
+            .or_else(|| profiling::play(&role))
             .unwrap_or_else(|| environment::play(&role))
         {
             Ok(text) => print!("{text}"),
@@ -39,11 +42,13 @@ fn main() -> ExitCode {
     environment::register(&mut suite);
     fault_programs::register(&mut suite);
     faults::register(&mut suite);
+    graphs::register(&mut suite);
     host_access::register(&mut suite);
     interop::register(&mut suite);
     ordering::register(&mut suite);
     printing::register(&mut suite);
     process::register(&mut suite);
+    profiling::register(&mut suite);
     programs::register(&mut suite);
     queues::register(&mut suite);
     suite.run()

@@ -1,4 +1,4 @@
-//! `compat bench launch`: what the runtime adds to a launch, and what an out-of-order queue gains.
+//! `compat bench launch`: what the runtime adds to a launch, and what a replay and an out-of-order queue gain.
 
 use compat::prelude::*;
 use compat::{Aspect, Backend, Device, Order};
@@ -10,6 +10,9 @@ use crate::Result;
 use crate::peers::{cuda, opencl};
 
 const SHAPE: Shape = Shape { m: 1, n: 1, k: 1, batch: 1 };
+
+/// The launches in a graph.
+const CHAIN: u32 = 1000;
 
 /// The work of a kernel that keeps one small work-group busy for a millisecond or more.
 const SPIN_ITEMS: usize = 32;
@@ -40,7 +43,7 @@ fn spin(rounds: Val<u32>, out: &mut Global<u32>) {
 }
 
 pub fn run(device: &Device, case: &Case) -> Result<Vec<Record>> {
-    let mut records = vec![cost(device, case)?];
+    let mut records = vec![cost(device, case)?, replay(device, case)?];
     if device.has(Aspect::ConcurrentWork) {
         records.push(overlap(device)?);
     }
@@ -75,6 +78,35 @@ fn cost(device: &Device, case: &Case) -> Result<Record> {
     if let Some((name, time)) = peer {
         record.add_peer(name, time);
     }
+    Ok(record)
+}
+
+/// The wall time of a replayed chain of launches, beside the driver's own graph and the same chain launched.
+fn replay(device: &Device, case: &Case) -> Result<Record> {
+    let queue = device.create_queue(Order::InOrder)?;
+    let (mut count, mut other, mut replays) = (queue.zeros::<u32>(1)?, queue.zeros::<u32>(1)?, 0);
+    let chain = |queue: &Queue, count: &mut Buffer<u32>, launches| {
+        (0..launches).try_for_each(|_| increment(queue, NdRange::groups(1, 1), count).map(drop))
+    };
+    let graph = queue.record(|queue| chain(queue, &mut count, CHAIN))?;
+    let mut ours = |calls| {
+        replays += calls;
+        wall_time(&queue, |queue| (0..calls).try_for_each(|_| queue.replay(&graph).map(drop)))
+    };
+    let mut launching = |calls| wall_time(&queue, |queue| chain(queue, &mut other, calls * CHAIN));
+    let [mut time, launched] = race([&mut ours, &mut launching])?;
+    let mut by_turns = |peer: &mut dyn Timer| {
+        let theirs;
+        [time, theirs] = race([&mut ours, peer])?;
+        Ok(theirs)
+    };
+    let has_peer = device.info().backend == Backend::Cuda && !case.no_peer;
+    let peer = if has_peer { cuda::replay(device.info(), CHAIN, &mut by_turns) } else { Ok(None) };
+    let (shape, error) =
+        (Shape { n: CHAIN as usize, ..SHAPE }, count.get(0)?.abs_diff(replays * CHAIN));
+    let mut record = Record::new("replay", Type::F32, shape, time, error.into());
+    record.add_peer("cuGraphLaunch", peer);
+    record.peers.push(("launching", launched));
     Ok(record)
 }
 

@@ -13,6 +13,7 @@ use crate::Result;
 use crate::bench::Timer;
 
 const STREAM_NON_BLOCKING: u32 = 1;
+const CAPTURE_MODE_RELAXED: u32 = 2;
 const COMPUTE_CAPABILITY_MAJOR: i32 = 75;
 const COMPUTE_CAPABILITY_MINOR: i32 = 76;
 
@@ -55,6 +56,12 @@ functions!(Driver {
     cuModuleGetFunction(*mut Raw, Raw, *const c_char) -> i32;
     cuModuleUnload(Raw) -> i32;
     cuLaunchKernel(Raw, u32, u32, u32, u32, u32, u32, u32, Raw, *mut Raw, *mut Raw) -> i32;
+    cuStreamBeginCapture_v2(Raw, u32) -> i32;
+    cuStreamEndCapture(Raw, *mut Raw) -> i32;
+    cuGraphInstantiateWithFlags(*mut Raw, Raw, u64) -> i32;
+    cuGraphLaunch(Raw, Raw) -> i32;
+    cuGraphExecDestroy(Raw) -> i32;
+    cuGraphDestroy(Raw) -> i32;
 });
 
 /// A stream on a card's primary context, and the memory allocated through it.
@@ -212,6 +219,35 @@ impl Drop for Session {
 }
 
 pub fn launch(info: &DeviceInfo, race: Race<'_>) -> Result<Option<Duration>> {
+    with_increment(info, |session, launch| race(&mut wall_timer(launch, || session.wait())))
+}
+
+/// A graph of a chain of so many launches.
+pub fn replay(info: &DeviceInfo, launches: u32, race: Race<'_>) -> Result<Option<Duration>> {
+    with_increment(info, |session, launch| {
+        let (driver, stream, mut graph, mut executable) =
+            (&session.driver, session.stream, null_mut(), null_mut());
+        // SAFETY: each pointer is to a live variable, and the timer waits for the stream before it returns.
+        unsafe {
+            call!(driver, cuStreamBeginCapture_v2(stream, CAPTURE_MODE_RELAXED))?;
+            (0..launches).try_for_each(|_| launch())?;
+            call!(driver, cuStreamEndCapture(stream, &mut graph))?;
+            let _graph = Defer(|| _ = (driver.cuGraphDestroy)(graph));
+            call!(driver, cuGraphInstantiateWithFlags(&mut executable, graph, 0))?;
+            let _executable = Defer(|| _ = (driver.cuGraphExecDestroy)(executable));
+            race(&mut wall_timer(
+                || call!(driver, cuGraphLaunch(executable, stream)),
+                || session.wait(),
+            ))
+        }
+    })
+}
+
+/// Gives `time` a session, and a function that launches [`INCREMENT`] on its stream.
+fn with_increment(
+    info: &DeviceInfo,
+    time: impl FnOnce(&Session, &dyn Fn() -> Result<()>) -> Result<Duration>,
+) -> Result<Option<Duration>> {
     let Some(session) = Session::open(info)? else { return Ok(None) };
     let (driver, stream, mut count) = (&session.driver, session.stream, session.upload(&[0u32])?);
     let (mut module, mut kernel, mut arguments) =
@@ -228,7 +264,7 @@ pub fn launch(info: &DeviceInfo, race: Race<'_>) -> Result<Option<Duration>> {
                 cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, null_mut())
             )
         };
-        race(&mut wall_timer(launch, || session.wait())).map(Some)
+        time(&session, &launch).map(Some)
     }
 }
 

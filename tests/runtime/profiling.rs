@@ -1,0 +1,116 @@
+//! `COMPAT_PROFILE`, as a process's own output, and what an event's time leaves out.
+
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use compat::prelude::*;
+use compat::{Aspect, Result};
+use serde_json::Value;
+
+use crate::child::{ROLE, child, selector_of};
+use crate::common::Suite;
+use crate::kernels::add;
+
+pub fn register(suite: &mut Suite) {
+    suite.case("profiling::table_and_trace", table_and_trace);
+    suite.once("profiling::settings", settings);
+    suite
+        .case("profiling::elapsed_leaves_out_compiling", elapsed_leaves_out_compiling)
+        .needs(Aspect::QueueProfiling);
+}
+
+/// It never waits for its last work.
+pub fn play(role: &str) -> Option<Result<String>> {
+    let run = || {
+        let queue = compat::get_default_queue()?;
+        let mut x = queue.upload(&[0u32; 512])?;
+        add(&queue, 512, 1, &mut x)?;
+        x.to_vec()?;
+        let graph = queue.record(|queue| add(queue, 512, 1, &mut x).map(drop))?;
+        (0..4).try_for_each(|_| queue.replay(&graph).map(drop))?;
+        std::mem::forget((x, graph));
+        Ok(String::new())
+    };
+    (role == "profiled").then(run)
+}
+
+fn standard_error(selector: &str, setting: &str) -> String {
+    let mut command = Command::new(env::current_exe().unwrap());
+    command
+        .env(ROLE, "profiled")
+        .env("COMPAT_DEVICE_SELECTOR", selector)
+        .env("COMPAT_PROFILE", setting);
+    let output = command.output().unwrap();
+    assert!(output.status.success() && output.stdout.is_empty(), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// The words of the table's row of this name.
+fn row<'a>(table: &'a str, name: &str) -> Vec<&'a str> {
+    let rest = table.lines().find_map(|line| line.trim_start().strip_prefix(name));
+    rest.unwrap_or_else(|| panic!("{name} is not in {table}")).split_whitespace().collect()
+}
+
+fn table_and_trace(queue: &Queue) -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("My Trace.json");
+    let table = standard_error(&selector_of(queue.device()), &format!(" {} ", file.display()));
+    let kernel = row(&table, "add");
+    assert!(kernel[0] == "5" && kernel[2].parse::<f64>().unwrap() > 0.0, "{table}");
+    for copy in ["host to device", "device to host"].map(|name| row(&table, name)) {
+        assert_eq!([copy[0], copy[2], copy[3]], ["1", "2.0", "KiB"]);
+    }
+
+    let events: Vec<Value> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let starts = |name: &str| -> Vec<_> {
+        events
+            .iter()
+            .filter(|event| event["name"] == name)
+            .map(|event| event["ts"].as_f64().unwrap())
+            .collect()
+    };
+    assert!(!starts("compile add").is_empty());
+    if queue.device().has(Aspect::QueueProfiling) {
+        let names = ["host to device", "add", "device to host"];
+        assert_eq!(names.map(|name| starts(name).len()), [1, 5, 1]);
+        assert!(names.map(|name| starts(name)[0]).is_sorted() && starts("add").is_sorted());
+    }
+    Ok(())
+}
+
+fn settings() -> Result<()> {
+    for on in ["1", " TRUE ", "on"] {
+        assert_eq!(row(&standard_error("host:0", on), "add")[0], "5");
+    }
+    for off in ["", "0", "Off"] {
+        assert_eq!(standard_error("host:0", off), "");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    for path in [folder.path().into(), folder.path().join("missing/trace.json")] {
+        let message = child("profiled", &[("COMPAT_PROFILE", path.to_str().unwrap())]);
+        assert!(message.starts_with("error: COMPAT_PROFILE: cannot write a trace to"), "{message}");
+    }
+    Ok(())
+}
+
+/// Far longer than the work takes, however busy the machine is.
+const TRACING: Duration = Duration::from_secs(3);
+
+#[kernel]
+fn slow_to_trace(x: &mut Global<u32>) {
+    thread::sleep(TRACING);
+    x.store_if(global_id(), 1u32, global_id() < x.len());
+}
+
+fn elapsed_leaves_out_compiling(queue: &Queue) -> Result<()> {
+    let queue = queue.device().create_profiling_queue(Order::InOrder)?;
+    let mut x = queue.zeros::<u32>(8)?;
+    let both = queue.sequence(|queue| {
+        queue.zero(&mut x)?;
+        queue.flush()?;
+        slow_to_trace(queue, 8, &mut x).map(drop)
+    })?;
+    assert!(both.elapsed()? < TRACING);
+    Ok(())
+}
