@@ -1,14 +1,15 @@
 //! SYCL for Rust: write a kernel once, and run it on CUDA, OpenCL, wgpu or the bare CPU.
 //!
-//! Start from [`prelude`] and [`get_default_queue`]. [`kernel`] is the language, [`collective`] and
-//! [`linalg`] are what is built in it, and [`testing`] helps to test your own kernels. The manual is
-//! the repository's `README.md` and `docs/`.
+//! Start from [`prelude`] and [`get_default_queue`]. [`kernel`] is the language, [`collective`],
+//! [`algorithms`], [`random`] and [`linalg`] are what is built in it, and [`testing`] helps to test your own
+//! kernels. The manual is the repository's `README.md` and `docs/`.
 //!
 //! What this documentation shows keeps working in later releases. Hidden items are for the macros and
 //! may change, so implement `Element`, `Argument` and `State` only by their derives.
 
 extern crate self as compat;
 
+pub mod algorithms;
 pub mod backend;
 #[path = "../backends/mod.rs"]
 mod backends;
@@ -26,6 +27,7 @@ pub mod kernel;
 pub mod linalg;
 mod matrix;
 pub mod prelude;
+pub mod random;
 mod runtime;
 pub mod testing;
 
@@ -46,6 +48,7 @@ pub use runtime::*;
 /// The manual's snippets are tests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/algorithms.md")]
 #[doc = include_str!("../docs/bidiagonal.md")]
 #[doc = include_str!("../docs/gemm.md")]
 #[cfg_attr(feature = "cuda", doc = include_str!("../docs/interop.md"))]

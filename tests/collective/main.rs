@@ -1,8 +1,10 @@
 //! The work-group and device-wide building blocks, on every device and on posing, checking ones.
 
+mod algorithms;
 #[path = "../common/mod.rs"]
 mod common;
 mod gemv;
+mod philox;
 mod vector;
 mod work_group;
 
@@ -40,5 +42,7 @@ fn main() -> ExitCode {
     work_group::register(&mut suite);
     vector::register(&mut suite);
     gemv::register(&mut suite);
+    algorithms::register(&mut suite);
+    philox::register(&mut suite);
     suite.run()
 }

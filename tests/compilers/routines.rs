@@ -1,10 +1,12 @@
 //! Calls each routine at sizes that reach each of its kernels, on a device that runs none.
 
+use compat::algorithms::{self, Direction};
 use compat::collective::{MatmulOutput, MatmulScalar};
 use compat::linalg::{
     self, Bidiagonal, BidiagonalOptions, BlasScalar, Engine, GemmOptions, Unitary,
 };
 use compat::prelude::*;
+use compat::random::{self, Seed};
 use compat::testing::Sample;
 use compat::{Aspect, MatrixInput, Result, Triangle};
 
@@ -43,6 +45,7 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
     sweeps::<f32>(queue, &HEIGHTS)?;
     sweeps::<Complex<f32>>(queue, &HEIGHTS[2..4])?;
     vectors::<f32>(queue)?;
+    parallel_algorithms(queue)?;
     if device.has(Aspect::Fp64) {
         products::<f64, f64>(queue, options, every_shape)?;
         products::<Complex<f64>, Complex<f64>>(queue, options, every_shape)?;
@@ -61,6 +64,21 @@ pub fn call_all(queue: &Queue, every_shape: bool) -> Result<()> {
         vectors::<Complex<f64>>(queue)?;
     }
     queue.wait()
+}
+
+#[device]
+fn is_positive(x: Val<f32>, _: &()) -> Val<bool> {
+    x > 0.0
+}
+
+fn parallel_algorithms(queue: &Queue) -> Result<()> {
+    let (mut x, mut y, mut count) =
+        (storage::<f32>(queue, 1 << 20)?, storage::<f32>(queue, 1 << 20)?, queue.zeros(1)?);
+    random::fill_normal(queue, Seed::new(0), &mut x)?;
+    algorithms::arg_max(queue, &x, &mut count)?;
+    algorithms::compact(queue, &x, (), is_positive, &mut y, &mut count)?;
+    algorithms::sort_by_key(queue, Direction::Ascending, &mut x, &mut y)?;
+    algorithms::sort(queue, Direction::Ascending, &mut storage::<f64>(queue, 1 << 20)?).map(drop)
 }
 
 /// Storage that nothing touches, so that it costs no memory.

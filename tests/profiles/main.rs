@@ -1,11 +1,17 @@
 //! The library within other GPUs' limits: the host poses as each profile and as random devices, and
 //! checks every kernel.
 
+#[allow(dead_code, reason = "only its checks are used")]
+#[path = "../collective/algorithms.rs"]
+mod algorithms;
 #[path = "../common/mod.rs"]
 mod common;
 mod kept;
 #[path = "../gemm/parts.rs"]
 mod parts;
+#[allow(dead_code, reason = "only its checks are used")]
+#[path = "../collective/philox.rs"]
+mod philox;
 mod posing;
 #[path = "../gemm/problem.rs"]
 mod problem;

@@ -1,5 +1,6 @@
 //! Each routine at a random shape, against the host's reference. A new routine joins [`check_all`].
 
+use compat::algorithms::Direction;
 use compat::collective::{MainLoop, MatmulScalar};
 use compat::linalg::{self, Bidiagonal, BidiagonalOptions, BlasScalar, GemmOptions, Side, Unitary};
 use compat::prelude::*;
@@ -14,6 +15,7 @@ use crate::problem::{Input, Output, Problem};
 use crate::random::pick;
 use crate::residuals::{self, Storage};
 use crate::spectra;
+use crate::{algorithms, philox};
 
 trait Blas: BlasScalar<Real: Sample> + Input + Output<Self> {}
 impl<T: BlasScalar<Real: Sample> + Input + Output<T>> Blas for T {}
@@ -33,6 +35,7 @@ pub fn check_all(queue: &Queue, rng: &mut Rng) -> Result<()> {
     )?;
     tiles::<Complex<f32>>(queue, rng)?;
     wide_elements(queue, rng)?;
+    parallel_algorithms(queue, rng)?;
     in_type::<f32>(queue, rng)?;
     in_type::<Complex<f32>>(queue, rng)?;
     if queue.device().has(Aspect::Fp64) {
@@ -40,6 +43,19 @@ pub fn check_all(queue: &Queue, rng: &mut Rng) -> Result<()> {
         in_type::<Complex<f64>>(queue, rng)?;
     }
     Ok(())
+}
+
+fn parallel_algorithms(queue: &Queue, rng: &mut Rng) -> Result<()> {
+    let len = 2 + size(rng, 5000);
+    let (words, doubles) =
+        (algorithms::keys::<u32>(rng, len), algorithms::keys::<f64>(rng, len / 4 + 2));
+    algorithms::check_sort(queue, Direction::Ascending, &words, |at| at as u32)?;
+    algorithms::check_sort(queue, Direction::Descending, &doubles, |at| [at as u32; 3])?;
+    algorithms::check_extremes(queue, &doubles)?;
+    algorithms::check_reduce_range(queue, &words)?;
+    algorithms::check_compact(queue, &words, rng.u32(..), len)?;
+    philox::published_vectors(queue)?;
+    philox::check_fills::<f32>(queue, len)
 }
 
 fn in_type<T: Blas>(queue: &Queue, rng: &mut Rng) -> Result<()> {

@@ -1,5 +1,6 @@
 //! `compat bench`: times a routine and its peers in the same way, and verifies the results.
 
+mod algorithms;
 mod bidiagonal;
 mod case;
 mod copy;
@@ -84,7 +85,7 @@ enum Routine {
     Svd(in_place::Arguments),
     /// The eigenvalues and eigenvectors of a symmetric or Hermitian n x n matrix
     Eigh(in_place::Arguments),
-    /// The cost of a cached launch, and the overlap on an out-of-order queue
+    /// The cost of a cached launch and of a replayed one, and the overlap on an out-of-order queue
     Launch(Case),
     /// Pinned uploads and downloads, and copies on the device, of n elements
     Copy(Case),
@@ -94,6 +95,10 @@ enum Routine {
     Gemv(vector::GemvArguments),
     /// A bounds-checked y += a x on n elements, beside a copy of as many bytes
     Axpy(vector::AxpyArguments),
+    /// A stable sort of n random keys, beside a copy of them
+    Sort(algorithms::SortArguments),
+    /// Random numbers, a reduction over a range, arg-max and compaction of n elements, beside a copy of them
+    Algorithms(Case),
     /// Safe, untuned kernels, beside their twins in CUDA C or in Rust with rayon
     Kernels(kernels::Arguments),
 }
@@ -132,6 +137,8 @@ impl Job {
             Routine::Reduce(case) => vector::reduce(queue, case),
             Routine::Gemv(arguments) => vector::gemv(queue, arguments),
             Routine::Axpy(arguments) => vector::axpy(queue, arguments),
+            Routine::Sort(arguments) => algorithms::sort(queue, arguments),
+            Routine::Algorithms(case) => algorithms::others(queue, case),
             Routine::Kernels(arguments) => kernels::run(queue, arguments),
         };
         let destroyed = self.device.destroy_queue(queue);

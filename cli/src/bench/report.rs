@@ -22,7 +22,8 @@ pub struct Record {
     pub op: &'static str,
     /// What sets the case apart from others of its sizes.
     pub variant: String,
-    pub ty: Type,
+    /// The name of the element type.
+    pub ty: String,
     pub shape: Shape,
     pub work: Work,
     pub time: Duration,
@@ -58,7 +59,19 @@ impl Record {
     /// A record of a result that must be exact, with no peer.
     pub fn new(op: &'static str, ty: Type, shape: Shape, time: Duration, error: f64) -> Self {
         let (variant, work, peers, notes, kernels) = Default::default();
-        Self { op, variant, ty, shape, work, time, error, tolerance: 0.0, peers, notes, kernels }
+        Self {
+            op,
+            variant,
+            ty: ty.to_string(),
+            shape,
+            work,
+            time,
+            error,
+            tolerance: 0.0,
+            peers,
+            notes,
+            kernels,
+        }
     }
 
     /// Adds a peer's time, if it has one. A peer that fails is left out, with a warning.
@@ -89,7 +102,7 @@ impl Record {
         let mut text = columns([
             device.label(),
             &format!("{} {}", self.op, self.variant),
-            &self.ty.to_string(),
+            &self.ty,
             &self.shape.to_string(),
             &figure(ms),
             &rate,
@@ -110,7 +123,7 @@ impl Record {
             "variant": self.variant,
             "backend": device.info().backend.to_string(),
             "device": device.info().name,
-            "type": self.ty.to_string(),
+            "type": self.ty,
             "m": self.shape.m,
             "n": self.shape.n,
             "k": self.shape.k,

@@ -36,7 +36,9 @@ const CUDA: &str = "
     svd --type f32|f64 -m 65536 -n 256
     svd|eigh --type f32|f64 -n 32 --batch 16384
     launch
-    copy|reduce -n 134217728
+    copy|reduce|algorithms -n 134217728
+    sort --keys u32|u64|f32 -n 67108864
+    sort --no-values -n 67108864
     axpy -n 134217728 --per-item 1|4
     gemv --type f32|f16 -n 16384 --transpose n|t
     gemv -m 1048576 -n 64 --transpose n|t
@@ -49,7 +51,8 @@ const OTHER_GPU: &str = "
     gebrd --type f32|f64 -n 4096
     svd|eigh -n 4096
     launch
-    copy|reduce -n 134217728
+    copy|reduce|algorithms -n 134217728
+    sort -n 67108864
     gemv --type f32|f16 -n 16384 --transpose n|t
     gemv -m 1048576 -n 64 --transpose n|t
     kernels
@@ -61,6 +64,7 @@ const HOST: &str = "
     gebrd --type f64 -n 1024
     svd|eigh --type f32|f64 -n 1024
     launch
+    algorithms|sort
     kernels
 ";
 

@@ -91,7 +91,7 @@ fn summary(records: &[Record], json: bool) -> Option<String> {
     let rated: Vec<_> =
         records.iter().filter_map(|record| Some((ratio(record)?, record))).collect();
     let &(least, worst) = rated.iter().min_by(|a, b| a.0.total_cmp(&b.0))?;
-    let (ty, peer, cases) = (worst.ty.to_string(), worst.peers[0].0, rated.len());
+    let (ty, peer, cases) = (&worst.ty, worst.peers[0].0, rated.len());
     let mean = (rated.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / cases as f64).exp();
     Some(if json {
         json!({ "op": "sweep", "type": ty, "peer": peer, "cases": cases, "mean": mean, "least": least }).to_string()

@@ -181,7 +181,7 @@ impl<T: Float> Val<T> {
     }
 
     /// A positive finite number as `m * 2^e`, with `m` from sqrt(1/2) to sqrt(2).
-    fn split_exponent(self) -> (Self, Val<i32>) {
+    pub(crate) fn split_exponent(self) -> (Self, Val<i32>) {
         let digits = T::MANTISSA_DIGITS as i32;
         let is_subnormal = self.below(T::lit(T::MIN_POSITIVE));
         let normal: Self = select(is_subnormal, self * T::lit(2f64.powi(digits)), self);

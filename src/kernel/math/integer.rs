@@ -223,6 +223,17 @@ macro_rules! magnitudes {
 magnitudes!(i8: u8, i16: u16, i32: u32, i64: u64, isize: usize);
 
 impl Val<u32> {
+    /// The low and the high word of the whole product, on every device.
+    pub(crate) fn widening_mul(self, other: impl Into<Self>) -> [Self; 2] {
+        let factors = [self.id(), other.into().id()];
+        let words = with(|tracer| {
+            let [a, b] = factors.map(|factor| tracer.cast(factor, ScalarType::U64));
+            let product = tracer.binary(Binary::Mul, a, b);
+            tracer.words(product)
+        });
+        [0, 1].map(|at| Self::of(words[at]))
+    }
+
     fn on_word(self, op: Unary) -> Self {
         self.map_ids(|tracer, id| {
             let word = tracer.value(id);

@@ -10,8 +10,10 @@ use std::hash::{Hash, Hasher};
 
 pub use gemv::{gemv, gemv_workspace_bytes};
 pub use nrm2::{nrm2, nrm2_workspace_bytes};
+pub(crate) use reduce::Steps;
 pub use reduce::{dot, reduce, reduce_workspace_bytes, reduce_zip};
 pub use scan::{exclusive_scan, scan, scan_workspace_bytes};
+pub(crate) use stream::Tuning;
 
 use super::checks::check_device;
 use crate::collective::{MatmulOutput, MatmulScalar};
@@ -74,10 +76,10 @@ impl<F: Copy + Send + Sync + 'static> Inlined for F {}
 
 /// An [`Inlined`] function as the constant of a kernel.
 #[derive(Clone, Copy)]
-struct Function<F>(F);
+pub(crate) struct Function<F>(F);
 
 impl<F: Inlined> Function<F> {
-    fn new(function: F) -> Self {
+    pub fn new(function: F) -> Self {
         const {
             assert!(
                 size_of::<F>() == 0,
@@ -87,7 +89,7 @@ impl<F: Inlined> Function<F> {
         Self(function)
     }
 
-    fn get(self) -> F {
+    pub fn get(self) -> F {
         self.0
     }
 }
@@ -105,7 +107,12 @@ impl<F> Hash for Function<F> {
 }
 
 /// Refuses a vector that is on another device or of another length than a routine needs.
-fn require<T: Element>(queue: &Queue, what: &str, vector: View<'_, T>, len: usize) -> Result<()> {
+pub(crate) fn require<T: Element>(
+    queue: &Queue,
+    what: &str,
+    vector: View<'_, T>,
+    len: usize,
+) -> Result<()> {
     check_device(queue.device(), vector.device(), "a buffer")?;
     match vector.len() {
         given if given == len => Ok(()),

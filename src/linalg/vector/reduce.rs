@@ -72,7 +72,7 @@ pub fn dot<T: BlasScalar>(
 
 /// The workspace of [`reduce`], [`reduce_zip`] or [`dot`], to reduce `len` elements to a `U`.
 pub fn reduce_workspace_bytes<U: Value>(device: &Device, len: usize) -> usize {
-    requirement::<U>(tuning::<U>(device), len).bytes()
+    requirement::<U>(Tuning::of_reduction::<U>(device), len).bytes()
 }
 
 /// Room for the most work-groups that inputs of any type take.
@@ -83,10 +83,6 @@ fn requirement<U>(tuning: Tuning, len: usize) -> Requirement {
     }
 }
 
-fn tuning<U: Value>(device: &Device) -> Tuning {
-    Tuning::of(device, |()| _ = collective::reduce(Val::<U>::zero(), |a, _| a))
-}
-
 fn group_count_for(tuning: Tuning, len: usize, width: usize) -> usize {
     let tiles = len.div_ceil(tuning.local * RUNS * width);
     tiles.clamp(1, tuning.groups).max(tiles.div_ceil(tuning.max_turns))
@@ -94,7 +90,7 @@ fn group_count_for(tuning: Tuning, len: usize, width: usize) -> usize {
 
 /// A reduction gives `finish` of the combination of the mapped inputs.
 #[derive(Clone, Copy)]
-pub(super) struct Steps<M, C, F> {
+pub(crate) struct Steps<M, C, F> {
     pub map: M,
     pub combine: C,
     pub finish: F,
@@ -115,7 +111,7 @@ where
 {
     require(queue, "the result of a reduction", result.as_view(), 1)?;
     y.map_or(Ok(()), |y| require(queue, "the second input of a reduction", y, x.len()))?;
-    let tuning = tuning::<U>(queue.device());
+    let tuning = Tuning::of_reduction::<U>(queue.device());
     let width = tuning.width(size_of::<A>()).min(tuning.width(size_of::<B>()));
     let groups = group_count_for(tuning, x.len(), width);
     let range = |groups| NdRange::groups(groups, tuning.local);

@@ -62,7 +62,7 @@ fn scratch_len(local: usize, len: usize) -> usize {
 
 /// The two kernels must have the same tiles.
 fn group_size<T: Value>(device: &Device) -> usize {
-    let totals = Tuning::of(device, |()| _ = collective::reduce(Val::<T>::zero(), |a, _| a));
+    let totals = Tuning::of_reduction::<T>(device);
     let scans = Tuning::of(device, |()| {
         _ = collective::exclusive_scan(Val::<T>::zero(), Val::zero(), |a, _| a)
     });

@@ -2,9 +2,9 @@
 
 use std::iter::successors;
 
-use crate::DeviceKind;
 use crate::kernel::footprint::shared_bytes;
 use crate::prelude::*;
+use crate::{DeviceKind, collective};
 
 /// The shape of a kernel that is bound by memory.
 #[derive(Clone, Copy)]
@@ -36,6 +36,11 @@ impl Tuning {
             max_turns: info.max_loop_iterations.map_or(usize::MAX, |limit| limit.div_ceil(4)),
             is_cpu,
         }
+    }
+
+    /// The shape for a kernel that reduces a `U` from each work-item.
+    pub fn of_reduction<U: Value>(device: &Device) -> Self {
+        Self::of(device, |()| _ = collective::reduce(Val::<U>::zero(), |a, _| a))
     }
 
     /// How many consecutive elements a work-item loads at once: 16 bytes of them on a GPU. A CPU
