@@ -6,10 +6,15 @@ import sys
 
 # The routine, its variant, its type and its n.
 CASES = [("gemm", "nn", type, 4096) for type in ("f16", "f32", "f64")] + [
-    ("gebrd", "", type, 4096) for type in ("f32", "f64")
+    ("potrf", "", "f32", 8192),
+    ("getrf", "", "f32", 8192),
+    ("geqrf", "", "f32", 8192),
+    ("gebrd", "", "f64", 4096),
+    ("svd", "", "f32", 4096),
+    ("eigh", "", "f32", 4096),
 ]
 BACKENDS = {"cuda": ("CUDA", "#2b6cb0"), "opencl": ("OpenCL", "#dd8b1c"), "wgpu": ("wgpu", "#5a9e6f")}
-LEFT, TOP, UNIT, BAR, GAP = 110, 56, 130, 14, 14
+LEFT, TOP, UNIT, BAR, GAP = 140, 56, 130, 14, 14
 
 
 def main():
@@ -21,9 +26,9 @@ def main():
 
     shapes, y = [], TOP
     text = lambda x, y, words, more="": shapes.append(f'<text x="{x:.0f}" y="{y:.0f}" {more}>{words}</text>')
-    text(12, 20, "Speed relative to cuBLAS (GEMM) and cuSOLVER (GEBRD), n = 4096", 'font-weight="bold"')
+    text(12, 20, "Speed relative to cuBLAS (GEMM) and cuSOLVER (the others)", 'font-weight="bold"')
     for case in CASES:
-        text(12, y + 1.5 * BAR + 4, f"{case[0].upper()} {case[2]}")
+        text(12, y + 1.5 * BAR + 4, f"{case[0].upper()} {case[2]}, {case[3]}")
         for backend, (name, colour) in BACKENDS.items():
             speed = speeds[case, backend]
             shapes.append(f'<rect x="{LEFT}" y="{y}" width="{speed * UNIT:.0f}" height="{BAR - 2}" fill="{colour}"/>')

@@ -17,6 +17,11 @@ pub fn register(suite: &mut Suite) {
     suite.case("algorithms::sort_lengths", sort_lengths).posing();
     suite.case("algorithms::sort_types", sort_types);
     suite.case("algorithms::refusals", refusals);
+    suite
+        .case("algorithms::past_two_billion", past_two_billion)
+        .gpu()
+        .buffer(5 << 30)
+        .memory(16 << 30);
 }
 
 fn lengths(queue: &Queue) -> Vec<usize> {
@@ -106,7 +111,7 @@ fn sort_types(queue: &Queue) -> Result<()> {
         queue: &Queue,
         value: fn(usize) -> V,
     ) -> Result<()> {
-        let keys = keys::<K>(&mut Rng::with_seed(2), 5003);
+        let keys = keys::<K>(&mut Rng::with_seed(2), 5058);
         [Direction::Ascending, Direction::Descending]
             .into_iter()
             .try_for_each(|way| check_sort(queue, way, &keys, value))
@@ -221,6 +226,26 @@ fn compact(queue: &Queue) -> Result<()> {
     let (mut kept, mut count) = (queue.zeros::<u8>(3)?, queue.zeros(1)?);
     algorithms::compact_range(queue, 4..13, (), every_third, &mut kept, &mut count)?;
     assert_eq!((kept.to_vec()?, count.get(0)?), (vec![6, 9, 12], 3));
+    Ok(())
+}
+
+fn past_two_billion(queue: &Queue) -> Result<()> {
+    let (len, far) = ((1 << 32) + 9, (1 << 32) + 5);
+    let (mut x, mut found) = (queue.filled(len, 7u8)?, queue.zeros::<usize>(1)?);
+    x.set(far, 9).and(x.set(3 << 30, 1)).and(x.set(5, 8))?;
+    algorithms::arg_max(queue, &x, &mut found)?;
+    assert_eq!(found.get(0)?, far);
+    let mut kept = queue.zeros::<u8>(2)?;
+    algorithms::compact_range(queue, 0..3 * len, (), every_third, &mut kept, &mut found)?;
+    assert_eq!((kept.to_vec()?, found.get(0)?), (vec![0, 3], len));
+
+    assert_error!(algorithms::sort(queue, Direction::Ascending, &mut x), Error::InvalidSize(_));
+    let most = u32::MAX as usize;
+    algorithms::sort(queue, Direction::Ascending, &mut x.view_mut(..most)?)?;
+    assert_eq!(
+        (x.view(..2)?.to_vec()?, x.view(most - 2..=most)?.to_vec()?),
+        (vec![1, 7], vec![7, 8, 7])
+    );
     Ok(())
 }
 

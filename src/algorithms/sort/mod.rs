@@ -141,18 +141,12 @@ impl Plan {
             ),
         };
         let tiles = tile.map_or(shares.count, |tile| len.div_ceil(tile.len()));
-        let needs = Requirement::of::<B>(len)
-            .and(Requirement::of::<u8>(if has_values {
-                len.saturating_mul(size_of::<V>())
-            } else {
-                0
-            }))
+        let needs = Requirement::of::<V>(if has_values { len } else { 0 })
+            .and(Requirement::of::<B>(len))
             .and(Requirement::of::<u32>(RADIX * (1 + shares.count + tiles)));
         Ok(Self { tile, shares, tiles, needs })
     }
-}
 
-impl Plan {
     /// Moves the keys and values from one side to the other, in the order of one digit.
     fn pass<B: Bits, V: Value>(
         &self,
@@ -202,7 +196,7 @@ fn run<B: Bits, V: Value>(
         let (mut workspace, mut from) = (workspace.reborrow(), Side { keys, values });
         // SAFETY: a pass writes every count before it reads one, and every place of the side that it moves to.
         let (mut to, counts) = unsafe {
-            let twins = Side { keys: workspace.take(len), values: workspace.take_any(values_len) };
+            let twins = Side { values: workspace.take_any(values_len), keys: workspace.take(len) };
             (twins, workspace.take(RADIX * (1 + shares.count + plan.tiles)))
         };
         let (totals, counts) = counts.into_split_at(RADIX)?;
