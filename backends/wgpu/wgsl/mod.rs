@@ -193,7 +193,8 @@ pub fn print(kernel: &ir::Kernel, target: &Target) -> Result<Shader> {
         _ = writeln!(rest, "struct Scalars {{ {} }}\n{}", fields.join(", "), scalars.declaration());
     }
     for (index, (array, view)) in kernel.shared.iter().zip(&printer.views.shared).enumerate() {
-        let cells = array.size_bytes().div_ceil(view.cell_bytes());
+        // WGSL cannot align a variable, and NVIDIA's driver packs them. Fragments need 16 bytes.
+        let cells = array.size_bytes().next_multiple_of(16).div_ceil(view.cell_bytes());
         _ = writeln!(rest, "var<workgroup> s{index}: array<{}, {cells}>;", view.cell());
     }
     for (index, table) in kernel.tables.iter().enumerate() {
