@@ -84,12 +84,13 @@ pub(super) struct Block {
 }
 
 impl Block {
+    /// Its bounds are small, so that loops over it count in 32 bits. In 64, NVIDIA's Vulkan driver makes one endless.
     pub fn of(level: &Traced<Level>, index: Val<usize>) -> Self {
         let member = index / level.order;
-        let base = index - index % level.order;
-        let start = index - ((index - base) & (level.size - 1));
+        let base = (index - index % level.order).small();
+        let start = (index - ((index - base) & (level.size - 1))).small();
         let [middle, end] =
-            [level.size / 2, level.size].map(|len| (start + len).min(base + level.order));
+            [level.size / 2, level.size].map(|len| (start + len).min(base + level.order).small());
         Self { member, base, start, middle, end }
     }
 

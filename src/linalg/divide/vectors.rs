@@ -242,7 +242,7 @@ fn rotate_small_blocks<R: Float>(
     let (Block { member, base, start, middle, end }, row) = (strip.block, strip.row);
     let (first, end) = if base + row < middle { (start, middle) } else { (middle, end) };
     let (vectors, mut sums) = (vectors.member(member), [R::lit(0.0); STRIP]);
-    for other in first - base..select::<usize>(strip.exists, end - base, 0) {
+    for other in (first - base).small()..select::<usize>(strip.exists, end - base, 0).small() {
         let terms = rotation.load_vector::<STRIP>((local_id() + other - row).small() * STRIP);
         let entry = vectors[(row, other)];
         sums = std::array::from_fn(|i| entry.mul_add(terms[i], sums[i]));
