@@ -36,8 +36,8 @@ pub(super) fn rows(
 #[rustfmt::skip]
 const REGISTERS_4: &[Row] = &[
     Row { tile: [128, 128, 8], part: [16, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
-    Row { tile: [64, 128, 8], part: [8, 8], stages: 2, per_unit: 4, speeds: [99, 92, 92, 92] },
-    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [98; 4] },
+    Row { tile: [64, 128, 8], part: [8, 8], stages: 2, per_unit: 4, speeds: [96, 92, 92, 92] },
+    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [94, 91, 91, 91] },
     Row { tile: [32, 64, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [77; 4] },
     Row { tile: [64, 32, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [77; 4] },
     Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [80; 4] },
