@@ -83,7 +83,7 @@ pub fn compact_range<T: Value, A: Argument>(
         NdRange::groups(shares.count, local),
         Indices { start: range.start, len, share: shares.len },
     );
-    queue.routine(&requirement(queue.device(), len), |queue, mut workspace| {
+    queue.routine(&counts_of(shares), |queue, mut workspace| {
         // SAFETY: the first launch writes every element before the second reads it.
         let mut counts = unsafe { workspace.take::<usize>(shares.count) };
         count_kept(queue, launch, pick, &indices, &arguments, &mut counts)?;
@@ -102,7 +102,11 @@ fn plan(device: &Device, len: usize) -> (usize, Shares) {
 }
 
 pub(super) fn requirement(device: &Device, len: usize) -> Requirement {
-    Requirement::of::<usize>(plan(device, len).1.count)
+    counts_of(plan(device, len).1)
+}
+
+fn counts_of(shares: Shares) -> Requirement {
+    Requirement::of::<usize>(shares.count)
 }
 
 #[derive(Argument)]

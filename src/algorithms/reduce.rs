@@ -67,13 +67,20 @@ pub(super) fn length(range: &Range<usize>) -> Result<usize> {
     range.end.checked_sub(range.start).ok_or_else(backwards)
 }
 
-fn groups<U: Value>(device: &Device, len: usize) -> usize {
+/// The work-groups of the first launch, and the work-items of each.
+fn plan<U: Value>(device: &Device, len: usize) -> [usize; 2] {
     let Tuning { local, groups, max_turns, .. } = Tuning::of_reduction::<U>(device);
-    len.div_ceil(local * MIN_TURNS).clamp(1, groups).max(len.div_ceil(local).div_ceil(max_turns))
+    let fewest = len.div_ceil(local).div_ceil(max_turns);
+    [len.div_ceil(local * MIN_TURNS).clamp(1, groups).max(fewest), local]
 }
 
 fn requirement<U: Value>(device: &Device, len: usize) -> Requirement {
-    Requirement::of::<U>(Some(groups::<U>(device, len)).filter(|&groups| groups > 1).unwrap_or(0))
+    totals_of::<U>(plan::<U>(device, len)[0])
+}
+
+/// A single work-group writes the result itself.
+fn totals_of<U>(groups: usize) -> Requirement {
+    Requirement::of::<U>(if groups > 1 { groups } else { 0 })
 }
 
 pub(super) fn run<A: Argument, U: Value, R: Value, M, C, F>(
@@ -91,12 +98,12 @@ where
 {
     require(queue, "the result of a reduction", result.as_view(), 1)?;
     let (device, start, len) = (queue.device(), range.start, length(&range)?);
-    let (groups, local) = (groups::<U>(device, len), Tuning::of_reduction::<U>(device).local);
+    let [groups, local] = plan::<U>(device, len);
     let [all, one] = [groups, 1].map(|groups| NdRange::groups(groups, local));
     let Steps { map, combine, finish } = steps;
     let first = Function::new(Steps { map, combine, finish: unchanged });
     let second = Function::new(Steps { map: element::<U>, combine, finish });
-    queue.routine(&requirement::<U>(device, len), |queue, mut workspace| {
+    queue.routine(&totals_of::<U>(groups), |queue, mut workspace| {
         if groups == 1 {
             let only = Function::new(steps);
             return reduce_indices(

@@ -5,7 +5,6 @@ use std::mem::MaybeUninit;
 use smallvec::SmallVec;
 
 use super::feed::Feed;
-use super::graph::Replay;
 use super::log::Log;
 use super::status::Status;
 use super::stopwatch::Stretch;
@@ -65,11 +64,6 @@ impl Submission<'_> {
             unsafe { self.native.launch(program.native(), &launch) }?;
         }
         log.map_or(Ok(()), |log| log.start_reading(self.native, &mut self.work.printed))
-    }
-
-    /// Keeps what a replay needs until this work is complete.
-    pub fn start_replay(&mut self, replay: Replay) {
-        self.work.replay = Some(replay);
     }
 
     /// A copy of `bytes` that lives until this work is complete.

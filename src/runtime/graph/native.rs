@@ -91,7 +91,7 @@ impl Native {
         }
         let accesses: SmallVec<[_; 16]> = steps.accesses().chain([status.write()]).collect();
         let event = queue.submit(&accesses, |submission| {
-            submission.start_replay(replay);
+            submission.work.replay = Some(replay);
             // SAFETY: `submit` vouches for the memory, and the timeline keeps the rest.
             unsafe {
                 submission.native.replay(self.compiled.graph.clone())?;
