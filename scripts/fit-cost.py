@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, minimize
 
 ENGINES = ["Registers", "Fragments", "WarpGroups"]
 ITEMS_IN_PART = [1, 32, 128]
@@ -33,7 +33,6 @@ FIGURES = {
     "narrow_store": [0.078, 0.063, 0.04],
     "split_sector": [0.0001, 0.003, 0.003],
     "short_run": [0.01, 0.5, 0.01],
-    "contention": [0.0003],
     "memory": [0.046],
     "workspace": [0.08],
     "launch": [2600],
@@ -48,13 +47,16 @@ def round_up(value, unit):
 def describe(ty, line):
     """The terms of one measured route, or None if the library took another than was asked for."""
     words = line.split()
+    transpose = words.pop(4)
     m, n, k, batch = map(int, words[:4])
     rows, cols, depth, down, across, _, per_unit, splits, repack = map(int, words[5:14])
     engine, (size, sum_size, rates) = ENGINES.index(words[4]), TYPES[ty]
     is_bulk, vector = words[4] == "WarpGroups", 16 // size
     items = ITEMS_IN_PART[engine] * (rows // down) * (cols // across)
-    narrow = split_lines = crowded_lines = workspace = repacks = 0
-    for lines, ld, side, outer in [(n, k, rows, n), (k, m, cols, m)]:
+    narrow = split_lines = workspace = repacks = short_lines = 0
+    for outer, side, along_depth in [(n, rows, transpose[1] == "n"), (m, cols, transpose[0] == "t")]:
+        lines, ld = (outer, k) if along_depth else (k, outer)
+        short_lines += outer * (along_depth and depth * size < 128)
         width, is_split = min(vector, ld & -ld), ld * size % 32 != 0
         if width < vector and (repack or is_bulk) or repack and is_bulk and is_split:
             workspace += round_up(ld, 2 * vector) * lines * batch * size
@@ -62,20 +64,19 @@ def describe(ty, line):
             continue
         narrow += side * depth // width * (width < vector)
         split_lines += side * is_split
-        crowded_lines += side * (is_bulk and is_split) / (-(-outer // side) * batch)
     if words[4] == "Fragments" and narrow > MAX_NARROW_PIECES * items:
         return None
     split_depth = round_up(-(-k // splits), depth)
     splits = -(-k // split_depth)
     is_split = splits > 1
     return dict(
-        case=(ty, m, n, k, batch), tiling=(ty, *words[4:12]), engine=engine, guess=rates[engine],
+        case=(ty, m, n, k, batch, transpose), tiling=(ty, *words[4:12]), engine=engine, guess=rates[engine],
         groups=-(-n // rows) * -(-m // cols) * batch * splits, per_unit=per_unit, items=items,
         stages=split_depth // depth, volume=rows * cols * depth, narrow=narrow,
-        split_bytes=split_lines * depth * size, crowded_bytes=crowded_lines * depth * size / splits,
+        split_bytes=split_lines * depth * size,
         tile_bytes=rows * cols * (sum_size if is_split else size),
         store_bytes=16 if is_split else min(vector, m & -m) * size,
-        bytes=(m * k + n * k + m * n) * batch * size, short_bytes=n * k * batch * size * (depth * size < 128),
+        bytes=(m * k + n * k + m * n) * batch * size, short_bytes=short_lines * k * batch * size,
         workspace=workspace + is_split * splits * m * n * batch * sum_size,
         launches=1 + repacks + is_split, time=1e3 * float(words[14]),
     )
@@ -87,7 +88,6 @@ def model(x, units, f, rate):
     waves = np.ceil(turns / x.per_unit)
     lost = f.idle * np.maximum(0, np.minimum(x.per_unit, np.ceil(BUSY_ITEMS / x.items)) - turns)
     stage = x.volume / rate + f.narrow_load * x.narrow + f.split_sector * x.split_bytes
-    stage += f.contention * x.crowded_bytes * np.minimum(x.groups, units)
     byte = f.store + f.narrow_store * (x.store_bytes < 16) / x.store_bytes
     loop = x.stages * np.maximum((turns + lost) * stage, waves * f.latency)
     tiles = waves * f.start + loop + turns * x.tile_bytes * byte
@@ -129,14 +129,27 @@ def main(units, paths):
         shared = np.bincount(case, error * weight**2) / np.bincount(case, weight**2)
         return np.concatenate([weight * (error - 0.7 * shared[case]), 0.03 * (logs - start)])
 
-    logs = least_squares(residuals, start, loss="soft_l1", f_scale=0.1, max_nfev=25).x
+    fitted = least_squares(residuals, start, loss="soft_l1", f_scale=0.1, max_nfev=25).x
+
+    # Then the figures move a little, to lose less by their choices. A route that is nearly chosen counts too.
+    host = HOST_LAUNCH * x.launches
+    time = np.maximum(x.time, host)
+    lost = np.log(time / least(time))
+
+    def regret(logs):
+        cost = np.hypot(predict(logs), host)
+        chance = (least(cost) / cost) ** 80
+        expected = np.bincount(case, chance * (lost + 6 * lost**2)) / np.bincount(case, chance)
+        return expected.mean() + (stiffness * (logs - fitted) ** 2).sum()
+
+    stiffness = np.where(np.arange(len(fitted)) < ends[-1], 0.001, 0.04)
+    logs = minimize(regret, fitted, method="L-BFGS-B", options={"maxiter": 30}).x
     *figures, rates = np.split(np.exp(logs), ends)
     for name, values in zip(FIGURES, figures):
         print(name, *(f"{value:.3g}" for value in values))
     for name, rate in zip(tilings, rates):
         print(*name, f"rate {rate:.0f}")
-    host = HOST_LAUNCH * x.launches
-    cost, time = np.hypot(predict(logs), host), np.maximum(x.time, host)
+    cost = np.hypot(predict(logs), host)
     loss = (time / least(time))[cost == least(cost)]
     print(f"chosen over best: geometric mean {np.exp(np.log(loss).mean()):.3f}, most {loss.max():.2f}")
 

@@ -37,11 +37,18 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Transpose {
+pub enum Transpose {
     Nn,
     Nt,
     Tn,
     Tt,
+}
+
+impl Transpose {
+    /// Whether each of A and B is transposed.
+    pub fn operands(self) -> [bool; 2] {
+        [matches!(self, Self::Tn | Self::Tt), matches!(self, Self::Nt | Self::Tt)]
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -215,12 +222,7 @@ impl<'a, T: Input> Operands<'a, T> {
 impl Arguments {
     fn product<T: Sample>(&self, device: &Device) -> Result<Product<T>> {
         let shape @ Shape { m, n, k, batch } = self.case.shape();
-        let transposed = match self.transpose {
-            Transpose::Nn => [false, false],
-            Transpose::Nt => [false, true],
-            Transpose::Tn => [true, false],
-            Transpose::Tt => [true, true],
-        };
+        let transposed = self.transpose.operands();
         let len = |rows, columns| length::<T>(device, &[rows, columns, batch]);
         let [a, b, _] = [len(m, k)?, len(k, n)?, len(m, n)?];
         Ok(Product { ty: self.case.ty, shape, transposed, a: random(a, 1), b: random(b, 2) })

@@ -4,7 +4,7 @@
 //! $ compat bench routes f16 20 > f16.txt
 //! ```
 //!
-//! Each line has a product (`m n k batch`, all column-major), a route (engine, tile, part, stages,
+//! Each line has a product (`m n k batch` and its transposes), a route (engine, tile, part, stages,
 //! work-groups to a unit, splits, whether it repacks) and the device's time in microseconds.
 
 use std::time::{Duration, Instant};
@@ -18,14 +18,38 @@ use compat::{Event, Order, Result};
 use fastrand::Rng;
 use rayon::prelude::*;
 
+use super::gemm::Transpose;
 use super::{Input, Shape, Type, random, sweep, with_type};
 
 /// The elements of each of the three buffers.
 const LEN: usize = 5 << 24;
 /// The turns of [`spin`] that outlast the host's part of a launch.
 const TURNS_PER_LAUNCH: usize = 5000;
-/// `m` and `k` are multiples of 8, or twice an odd number, or odd: a step and a remainder.
-const ALIGNMENTS: [[usize; 2]; 3] = [[8, 0], [4, 2], [2, 1]];
+/// Each needs kernels of its own, so there are few.
+const FORMS: [Form; 7] = [
+    Form { transpose: Transpose::Nn, step: 8, rest: 0 },
+    Form { transpose: Transpose::Nt, step: 8, rest: 0 },
+    Form { transpose: Transpose::Tn, step: 8, rest: 0 },
+    Form { transpose: Transpose::Tt, step: 8, rest: 0 },
+    Form { transpose: Transpose::Nn, step: 4, rest: 2 },
+    Form { transpose: Transpose::Nn, step: 2, rest: 1 },
+    Form { transpose: Transpose::Tt, step: 2, rest: 1 },
+];
+
+/// The layouts of a product, and its alignment: each size is a multiple of `step`, plus `rest`.
+#[derive(Clone, Copy)]
+struct Form {
+    transpose: Transpose,
+    step: usize,
+    rest: usize,
+}
+
+impl Form {
+    fn shape_near(self, Shape { m, n, k, batch }: Shape) -> [usize; 4] {
+        let [m, n, k] = [m, n, k].map(|size| size / self.step * self.step + self.rest);
+        [m, n, k, batch]
+    }
+}
 
 #[derive(Args)]
 pub struct Arguments {
@@ -68,16 +92,22 @@ struct Product<'a, T: Element> {
     result: &'a mut Buffer<T>,
     /// `m`, `n`, `k` and the batch.
     shape: [usize; 4],
+    transpose: Transpose,
 }
 
 impl<T: Input> Product<'_, T> {
     fn matrices(&mut self) -> Result<([Matrix<'_, T>; 2], MatrixMut<'_, T>)> {
-        let ([m, n, k, batch], layout) = (self.shape, Layout::ColumnMajor);
-        let half = self.operands.len() / 2;
-        let (left, right) = (self.operands.view(..half)?, self.operands.view(half..)?);
-        let a = Matrix::strided(left, m, k, layout, m, batch, m * k)?;
-        let b = Matrix::strided(right, k, n, layout, k, batch, k * n)?;
-        Ok(([a, b], MatrixMut::strided(&mut *self.result, m, n, layout, m, batch, m * n)?))
+        let ([m, n, k, batch], half) = (self.shape, self.operands.len() / 2);
+        let operand = |start: usize, rows, cols, is_transposed| {
+            let (layout, ld) =
+                if is_transposed { (Layout::RowMajor, cols) } else { (Layout::ColumnMajor, rows) };
+            let elements = self.operands.view(start..start + half)?;
+            Matrix::strided(elements, rows, cols, layout, ld, batch, rows * cols)
+        };
+        let [left, right] = self.transpose.operands();
+        let operands = [operand(0, m, k, left)?, operand(half, k, n, right)?];
+        let d = MatrixMut::strided(&mut *self.result, m, n, Layout::ColumnMajor, m, batch, m * n)?;
+        Ok((operands, d))
     }
 
     fn multiply(&mut self, queue: &Queue, route: Route) -> Result<Event> {
@@ -99,13 +129,14 @@ impl<T: Input> Product<'_, T> {
     }
 }
 
-/// Compiles the kernels of one tiling for one alignment, and checks their results.
-fn verify<T: Input>(device: &Device, tiling: Tiling, [step, rest]: [usize; 2]) -> Result<()> {
+/// Compiles the kernels of one tiling for one form, and checks their results.
+fn verify<T: Input>(device: &Device, tiling: Tiling, form: Form) -> Result<()> {
     let queue = device.create_queue(Order::InOrder)?;
-    let [m, n, k] = [296 + rest, 139, 264 + step + rest];
+    let shape @ [m, n, k, _] = form.shape_near(Shape { m: 296, n: 136, k: 280, batch: 1 });
     let operands = queue.upload(&testing::small_integers::<T>(1 << 18, 1))?;
     let mut result = queue.zeros(m * n)?;
-    let mut product = Product { operands: &operands, result: &mut result, shape: [m, n, k, 1] };
+    let mut product =
+        Product { operands: &operands, result: &mut result, shape, transpose: form.transpose };
     let [a, b] = product.matrices()?.0.map(HostMatrix::read);
     let zeros = HostMatrix::constant(m, n, T::from_f64(0.0));
     let expected = reference_gemm(1, &a?, &b?, 0, &zeros)?.map(T::narrow);
@@ -119,13 +150,6 @@ fn verify<T: Input>(device: &Device, tiling: Tiling, [step, rest]: [usize; 2]) -
         }
     }
     Ok(())
-}
-
-/// A shape of the sweep, with one of a few alignments, since each needs its own kernels.
-fn shape(rng: &mut Rng, case: usize) -> [usize; 4] {
-    let Shape { m, n, k, batch } = sweep::shape(rng, case);
-    let [step, rest] = ALIGNMENTS[[0, 2, 0, 1, 2][case % 5]];
-    [m / step * step + rest, n, k / step * step + rest, batch]
 }
 
 /// Splits that fill the device by halves, once, as often as the tiling likes, and twice that.
@@ -172,11 +196,12 @@ fn time<T: Input>(queue: &Queue, product: &mut Product<'_, T>, tilings: &[Tiling
             }
         }
     }
+    let transpose = format!("{:?}", product.transpose).to_lowercase();
     for (Route { tiling, splits, repack }, event) in events {
         let Tiling { engine, tile: [rows, cols, depth], part: [down, across], .. } = tiling;
         let microseconds = event.elapsed()?.as_secs_f64() * 1e6 / calls as f64;
         println!(
-            "{m} {n} {k} {batch} {engine:?} {rows} {cols} {depth} {down} {across} {} {} {splits} {} {microseconds:.2}",
+            "{m} {n} {k} {batch} {transpose} {engine:?} {rows} {cols} {depth} {down} {across} {} {} {splits} {} {microseconds:.2}",
             tiling.stages,
             tiling.groups_per_unit,
             u8::from(repack),
@@ -189,11 +214,11 @@ fn measure<T: Input>(arguments: &Arguments) -> crate::Result<()> {
     let device = compat::get_current_device()?;
     let mut tilings = GemmOptions::default().tilings::<T>(&device);
     tilings.extend(&arguments.tilings);
-    let kinds: Vec<_> = tilings.iter().flat_map(|&it| ALIGNMENTS.map(|unit| (it, unit))).collect();
+    let kinds: Vec<_> = tilings.iter().flat_map(|&it| FORMS.map(|form| (it, form))).collect();
     kinds
         .into_par_iter()
         .with_max_len(1)
-        .try_for_each(|(it, unit)| verify::<T>(&device, it, unit))?;
+        .try_for_each(|(it, form)| verify::<T>(&device, it, form))?;
     if arguments.seconds <= 0.0 {
         return Ok(());
     }
@@ -202,8 +227,10 @@ fn measure<T: Input>(arguments: &Arguments) -> crate::Result<()> {
     let (mut result, mut rng) = (queue.zeros(LEN)?, Rng::with_seed(1));
     let end = Instant::now() + Duration::from_secs_f64(arguments.seconds);
     for case in (0..).take_while(|_| Instant::now() < end) {
-        let shape = shape(&mut rng, case);
-        time(&queue, &mut Product { operands: &operands, result: &mut result, shape }, &tilings)?;
+        let form @ Form { transpose, .. } = FORMS[case % FORMS.len()];
+        let shape = form.shape_near(sweep::shape(&mut rng, case));
+        let mut product = Product { operands: &operands, result: &mut result, shape, transpose };
+        time(&queue, &mut product, &tilings)?;
     }
     Ok(())
 }

@@ -3,8 +3,8 @@
 //! A compute unit takes its work-groups in turns, of which a wave is resident at once. A stage takes
 //! as long as the multiplies of all those, or as one load if that is longer.
 //!
-//! The figures for a GPU are fitted, by `scripts/fit-cost.py`, to the times that
-//! `compat bench routes` measures on an H200. The rows' speeds scale them to each tiling.
+//! The figures for a GPU are fitted to the times that `compat bench routes` measures on an H200;
+//! `scripts/fit-cost.py` makes such a fit. The rows' speeds scale them to each tiling.
 
 use super::plan::Product;
 use super::route::Route;
@@ -29,8 +29,6 @@ struct Work {
     narrow_load: f64,
     /// For each byte of an operand whose lines start inside sectors.
     split_sector: f64,
-    /// The same again for each compute unit that loads that byte at the same time.
-    contention: f64,
     /// The share that memory takes longer for an operand of whose lines a stage takes less than a cache line.
     short_run: f64,
     /// For each byte of a tile of the result, and for each store that is narrower than a vector.
@@ -40,10 +38,10 @@ struct Work {
 
 #[rustfmt::skip]
 impl Work {
-    const REGISTERS: Self = Self { rate: 170.0, start: 190.0, latency: 370.0, idle: 0.15, narrow_load: 0.012, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.003, narrow_store: 0.07 };
-    const FRAGMENTS: Self = Self { rate: 1800.0, start: 670.0, latency: 170.0, idle: 0.1, narrow_load: 0.028, split_sector: 0.0036, contention: 0.0, short_run: 0.5, store: 0.0135, narrow_store: 0.093 };
-    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 400.0, latency: 170.0, idle: 0.14, narrow_load: 0.0, split_sector: 0.0036, contention: 0.0003, short_run: 0.0, store: 0.025, narrow_store: 0.029 };
-    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.5, narrow_store: 0.0 };
+    const REGISTERS: Self = Self { rate: 170.0, start: 450.0, latency: 320.0, idle: 0.173, narrow_load: 0.0052, split_sector: 0.0, short_run: 0.0, store: 0.003, narrow_store: 0.04 };
+    const FRAGMENTS: Self = Self { rate: 1800.0, start: 960.0, latency: 246.0, idle: 0.17, narrow_load: 0.04, split_sector: 0.0008, short_run: 0.34, store: 0.0168, narrow_store: 0.055 };
+    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 535.0, latency: 170.0, idle: 0.12, narrow_load: 0.0, split_sector: 0.0055, short_run: 0.0, store: 0.017, narrow_store: 0.029 };
+    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, short_run: 0.0, store: 0.5, narrow_store: 0.0 };
 }
 
 impl Work {
@@ -153,15 +151,11 @@ fn tiles_time<T: MatmulScalar>(
 
     let splits_sectors =
         |&side: &usize| repack[side].is_none() && !is_on_sectors(&product.operands[side]);
-    let busy = product_of([tiles[0], tiles[1], product.batch, splits]).min(units(info) as f64);
-    let split_sectors = |side: usize| {
-        let sharing = busy / product_of([tiles[side], product.batch, splits]);
-        (work.split_sector + work.contention * sharing)
-            * product_of([tiling.tile[side], depth, size_of::<T>()])
-    };
+    let split_lines: usize =
+        [0, 1].into_iter().filter(splits_sectors).map(|side| tiling.tile[side]).sum();
     let stage = product_of([rows, cols, depth, 100]) / (work.rate * speed as f64)
         + work.narrow_load * route.narrow_pieces(product) as f64
-        + [0, 1].into_iter().filter(splits_sectors).map(split_sectors).sum::<f64>();
+        + work.split_sector * product_of([split_lines, depth, size_of::<T>()]);
     let stages = split_depth.div_ceil(depth) as f64;
 
     let (entry_bytes, store_bytes) = match splits {

@@ -33,18 +33,21 @@ pub(super) fn rows(
     })
 }
 
+/// The first is the fastest on large products, so the others stay too far behind to win by their finer turns.
 #[rustfmt::skip]
 const REGISTERS_4: &[Row] = &[
     Row { tile: [128, 128, 8], part: [16, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
-    Row { tile: [64, 128, 8], part: [8, 8], stages: 2, per_unit: 4, speeds: [96, 92, 92, 92] },
-    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [94, 91, 91, 91] },
-    Row { tile: [32, 64, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [77; 4] },
+    Row { tile: [64, 128, 16], part: [8, 8], stages: 2, per_unit: 3, speeds: [97; 4] },
+    Row { tile: [128, 64, 8], part: [8, 8], stages: 2, per_unit: 4, speeds: [97; 4] },
+    Row { tile: [64, 128, 32], part: [8, 4], stages: 2, per_unit: 1, speeds: [85; 4] },
+    Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [94; 4] },
+    Row { tile: [32, 64, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [74; 4] },
     Row { tile: [64, 32, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [77; 4] },
-    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [80; 4] },
-    Row { tile: [32, 32, 16], part: [4, 4], stages: 2, per_unit: 12, speeds: [71; 4] },
-    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [70; 4] },
-    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [62; 4] },
-    Row { tile: [16, 16, 32], part: [2, 2], stages: 2, per_unit: 12, speeds: [33; 4] },
+    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [75; 4] },
+    Row { tile: [32, 32, 16], part: [4, 4], stages: 2, per_unit: 12, speeds: [68; 4] },
+    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [60; 4] },
+    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [61; 4] },
+    Row { tile: [16, 16, 32], part: [2, 2], stages: 2, per_unit: 12, speeds: [31; 4] },
 ];
 
 #[rustfmt::skip]
@@ -98,9 +101,9 @@ const FRAGMENTS_2: &[Row] = &[
     Row { tile: [128, 128, 32], part: [64, 64], stages: 2, per_unit: 2, speeds: [70; 4] },
     Row { tile: [64, 64, 64], part: [32, 32], stages: 3, per_unit: 3, speeds: [54; 4] },
     Row { tile: [64, 64, 32], part: [32, 32], stages: 2, per_unit: 4, speeds: [38; 4] },
-    Row { tile: [128, 32, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [40; 4] },
-    Row { tile: [32, 128, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [49; 4] },
-    Row { tile: [32, 32, 64], part: [16, 16], stages: 3, per_unit: 6, speeds: [19; 4] },
+    Row { tile: [128, 32, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [41; 4] },
+    Row { tile: [32, 128, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [47; 4] },
+    Row { tile: [32, 32, 64], part: [16, 16], stages: 3, per_unit: 6, speeds: [18; 4] },
     Row { tile: [32, 32, 32], part: [32, 32], stages: 2, per_unit: 16, speeds: [20; 4] },
 ];
 
@@ -125,16 +128,16 @@ const FRAGMENTS_4: &[Row] = &[
 const FRAGMENTS_8: &[Row] = &[
     Row { tile: [128, 128, 16], part: [64, 32], stages: 4, per_unit: 1, speeds: [100; 4] },
     Row { tile: [128, 64, 16], part: [64, 32], stages: 3, per_unit: 2, speeds: [106, 90, 90, 90] },
-    Row { tile: [64, 64, 16], part: [32, 32], stages: 3, per_unit: 3, speeds: [93; 4] },
+    Row { tile: [64, 64, 16], part: [32, 32], stages: 3, per_unit: 3, speeds: [95; 4] },
     Row { tile: [64, 64, 8], part: [32, 32], stages: 4, per_unit: 4, speeds: [90; 4] },
-    Row { tile: [128, 32, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [81; 4] },
-    Row { tile: [32, 128, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [84; 4] },
+    Row { tile: [128, 32, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [75; 4] },
+    Row { tile: [32, 128, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [75; 4] },
     Row { tile: [64, 32, 16], part: [32, 16], stages: 3, per_unit: 4, speeds: [66; 4] },
-    Row { tile: [32, 64, 16], part: [16, 32], stages: 3, per_unit: 4, speeds: [68; 4] },
-    Row { tile: [32, 32, 32], part: [16, 16], stages: 3, per_unit: 3, speeds: [54; 4] },
-    Row { tile: [32, 32, 16], part: [16, 16], stages: 2, per_unit: 6, speeds: [48; 4] },
-    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [44; 4] },
-    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [41; 4] },
+    Row { tile: [32, 64, 16], part: [16, 32], stages: 3, per_unit: 4, speeds: [70; 4] },
+    Row { tile: [32, 32, 32], part: [16, 16], stages: 3, per_unit: 3, speeds: [53; 4] },
+    Row { tile: [32, 32, 16], part: [16, 16], stages: 2, per_unit: 6, speeds: [47; 4] },
+    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [43; 4] },
+    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [42; 4] },
 ];
 
 #[rustfmt::skip]
@@ -158,12 +161,12 @@ const FRAGMENTS_16: &[Row] = &[
 #[rustfmt::skip]
 const WARP_GROUPS_2: &[Row] = &[
     Row { tile: [128, 256, 64], part: [64, 256], stages: 4, per_unit: 1, speeds: [100; 4] },
-    Row { tile: [128, 192, 64], part: [64, 192], stages: 4, per_unit: 1, speeds: [95; 4] },
+    Row { tile: [128, 192, 64], part: [64, 192], stages: 4, per_unit: 1, speeds: [96; 4] },
     Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [85; 4] },
-    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [74; 4] },
-    Row { tile: [64, 128, 64], part: [64, 128], stages: 8, per_unit: 1, speeds: [59; 4] },
-    Row { tile: [128, 64, 64], part: [64, 64], stages: 8, per_unit: 1, speeds: [57; 4] },
-    Row { tile: [64, 64, 64], part: [64, 64], stages: 6, per_unit: 2, speeds: [45; 4] },
+    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [76; 4] },
+    Row { tile: [64, 128, 64], part: [64, 128], stages: 8, per_unit: 1, speeds: [57; 4] },
+    Row { tile: [128, 64, 64], part: [64, 64], stages: 8, per_unit: 1, speeds: [59; 4] },
+    Row { tile: [64, 64, 64], part: [64, 64], stages: 6, per_unit: 2, speeds: [43; 4] },
 ];
 
 #[rustfmt::skip]
