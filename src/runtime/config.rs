@@ -6,16 +6,17 @@ use std::path::PathBuf;
 
 use parking_lot::Mutex;
 
+use super::profile::{self, Report};
+use super::registry;
 use super::selector::sealed::Choice;
 use super::selector::{DeviceChoice, Selector, canonical, parse_backend};
-use super::{profile, registry};
 use crate::backend::KernelCache;
 use crate::{Backend, DeviceProfile, Error, Result};
 
 /// What [`configure`] was last given.
 pub(super) static CONFIG: Mutex<Option<Config>> = Mutex::new(None);
 
-/// What the environment can set, and the process's default device, for [`configure`].
+/// The settings that a program can make for itself, with [`configure`].
 ///
 /// A variable that is set wins. If `COMPAT_BACKEND` or `COMPAT_DEVICE_SELECTOR` is, both
 /// [`Config::backends`] and [`Config::selector`] give way, and so does a default device that the
@@ -119,15 +120,23 @@ pub(super) struct Settings {
     pub pose: Option<&'static DeviceProfile>,
     pub sub_groups: bool,
     pub cache: KernelCache,
+    profile: Option<Report>,
     pub default_device: Option<Choice>,
 }
 
 impl Settings {
     pub fn current() -> Result<Self> {
-        Self::new(CONFIG.lock().clone().unwrap_or_default())
+        Self::for_devices(CONFIG.lock().clone().unwrap_or_default())
     }
 
-    pub fn new(config: Config) -> Result<Self> {
+    /// Also starts the profiler if they ask for it, since it must be on before a device is made.
+    pub fn for_devices(config: Config) -> Result<Self> {
+        let settings = Self::new(config)?;
+        settings.profile.as_ref().map_or(Ok(()), profile::start)?;
+        Ok(settings)
+    }
+
+    fn new(config: Config) -> Result<Self> {
         let selector = |text: Option<String>, setting| {
             text.map(|text| Selector::parse(&text, setting)).transpose()
         };
@@ -158,11 +167,10 @@ impl Settings {
             CacheDirectory::Off => None,
         };
 
-        match path(profile::VARIABLE)? {
-            Some(Some(file)) => profile::start(Some(file))?,
-            None if switch(profile::VARIABLE) == Some(true) => profile::start(None)?,
-            _ => {}
-        }
+        let profile = match path(profile::VARIABLE)? {
+            Some(file) => file.map(Report::TableAndTrace),
+            None => (switch(profile::VARIABLE) == Some(true)).then_some(Report::Table),
+        };
 
         let invalid = |reason| Error::InvalidConfig { setting: "Config::pose".into(), reason };
         let configured_pose = config.pose.map(|name| DeviceProfile::find(&name).map_err(invalid));
@@ -176,6 +184,7 @@ impl Settings {
             pose: set_pose.unwrap_or(configured_pose),
             sub_groups: parsed("COMPAT_SUB_GROUPS", parse_switch)?.unwrap_or(!config.no_sub_groups),
             cache: KernelCache { directory, dump_directory },
+            profile,
             default_device: config.default_device.filter(|_| set_pose.flatten().is_none()),
         })
     }

@@ -33,7 +33,8 @@ pub(super) fn registry() -> Result<&'static Registry> {
     }
     // Held throughout, so that `configure` either comes first or fails.
     let config = CONFIG.lock();
-    REGISTRY.get_or_try_init(|| Registry::load(Settings::new(config.clone().unwrap_or_default())?))
+    let load = || Registry::load(Settings::for_devices(config.clone().unwrap_or_default())?);
+    REGISTRY.get_or_try_init(load)
 }
 
 /// Orders devices of no stated preference: discrete GPUs, integrated ones, the host, the rest.

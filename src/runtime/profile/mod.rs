@@ -60,12 +60,20 @@ pub(super) enum Activity<'a> {
     Transfer { kind: Transfer, bytes: usize },
 }
 
-/// Turns profiling on for the rest of the process, with a trace if there is a file for it.
-pub(super) fn start(file: Option<PathBuf>) -> Result<()> {
+/// What the process tells as it exits.
+pub(super) enum Report {
+    Table,
+    TableAndTrace(PathBuf),
+}
+
+/// Turns profiling on for the rest of the process.
+pub(super) fn start(wanted: &Report) -> Result<()> {
+    let invalid = |reason| Error::InvalidConfig { setting: VARIABLE.into(), reason };
     let profile = || {
-        let trace = file.map(Trace::create).transpose();
-        let trace =
-            trace.map_err(|reason| Error::InvalidConfig { setting: VARIABLE.into(), reason })?;
+        let trace = match wanted {
+            Report::Table => None,
+            Report::TableAndTrace(file) => Some(Trace::create(file.clone()).map_err(invalid)?),
+        };
         // SAFETY: the handler is a C function that does not unwind.
         unsafe { libc::atexit(report) };
         let (epoch, process) = (Instant::now(), process::id());
