@@ -5,6 +5,7 @@ mod check;
 mod compiling;
 mod devices;
 mod peers;
+mod spans;
 mod tune;
 
 use std::io;
