@@ -27,12 +27,13 @@ TYPES = {
 FIGURES = {
     "start": [240, 720, 540],
     "latency": [360, 180, 170],
-    "idle": [0.14, 0.12, 0.06],
+    "idle": [1, 0.5, 0.2],
     "narrow_load": [0.017, 0.037, 0.03],
     "store": [0.008, 0.024, 0.026],
     "narrow_store": [0.078, 0.063, 0.04],
     "split_sector": [0.0001, 0.003, 0.003],
     "short_run": [0.01, 0.5, 0.01],
+    "contention": [0.0001],
     "memory": [0.046],
     "workspace": [0.08],
     "launch": [2600],
@@ -53,7 +54,7 @@ def describe(ty, line):
     engine, (size, sum_size, rates) = ENGINES.index(words[4]), TYPES[ty]
     is_bulk, vector = words[4] == "WarpGroups", 16 // size
     items = ITEMS_IN_PART[engine] * (rows // down) * (cols // across)
-    narrow = split_lines = workspace = repacks = short_lines = 0
+    narrow = split_lines = crowded_lines = workspace = repacks = short_lines = 0
     for outer, side, along_depth in [(n, rows, transpose[1] == "n"), (m, cols, transpose[0] == "t")]:
         lines, ld = (outer, k) if along_depth else (k, outer)
         short_lines += outer * (along_depth and depth * size < 128)
@@ -64,6 +65,7 @@ def describe(ty, line):
             continue
         narrow += side * depth // width * (width < vector)
         split_lines += side * is_split
+        crowded_lines += side * (is_bulk and is_split) / (-(-outer // side) * batch)
     if words[4] == "Fragments" and narrow > MAX_NARROW_PIECES * items:
         return None
     split_depth = round_up(-(-k // splits), depth)
@@ -73,7 +75,7 @@ def describe(ty, line):
         case=(ty, m, n, k, batch, transpose), tiling=(ty, *words[4:12]), engine=engine, guess=rates[engine],
         groups=-(-n // rows) * -(-m // cols) * batch * splits, per_unit=per_unit, items=items,
         stages=split_depth // depth, volume=rows * cols * depth, narrow=narrow,
-        split_bytes=split_lines * depth * size,
+        split_bytes=split_lines * depth * size, crowded_bytes=crowded_lines * depth * size / splits,
         tile_bytes=rows * cols * (sum_size if is_split else size),
         store_bytes=16 if is_split else min(vector, m & -m) * size,
         bytes=(m * k + n * k + m * n) * batch * size, short_bytes=short_lines * k * batch * size,
@@ -86,8 +88,10 @@ def model(x, units, f, rate):
     """The device's time of each route."""
     turns = np.ceil(x.groups / units)
     waves = np.ceil(turns / x.per_unit)
-    lost = f.idle * np.maximum(0, np.minimum(x.per_unit, np.ceil(BUSY_ITEMS / x.items)) - turns)
+    wanted, last_wave = np.minimum(x.per_unit, np.ceil(BUSY_ITEMS / x.items)), turns - (waves - 1) * x.per_unit
+    lost = f.idle * np.maximum(0, 1 / last_wave - 1 / wanted)
     stage = x.volume / rate + f.narrow_load * x.narrow + f.split_sector * x.split_bytes
+    stage += f.contention * x.crowded_bytes * np.minimum(x.groups, units)
     byte = f.store + f.narrow_store * (x.store_bytes < 16) / x.store_bytes
     loop = x.stages * np.maximum((turns + lost) * stage, waves * f.latency)
     tiles = waves * f.start + loop + turns * x.tile_bytes * byte

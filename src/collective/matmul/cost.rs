@@ -23,12 +23,14 @@ struct Work {
     start: f64,
     /// The least time of a stage.
     latency: f64,
-    /// The share of a turn that is lost for each work-group that a unit lacks.
+    /// The turns that a last wave of one work-group loses, on a unit that would have room for many.
     idle: f64,
     /// For each piece of an operand that is narrower than a vector.
     narrow_load: f64,
     /// For each byte of an operand whose lines start inside sectors.
     split_sector: f64,
+    /// The same again for each compute unit that loads that byte at the same time.
+    contention: f64,
     /// The share that memory takes longer for an operand of whose lines a stage takes less than a cache line.
     short_run: f64,
     /// For each byte of a tile of the result, and for each store that is narrower than a vector.
@@ -38,10 +40,10 @@ struct Work {
 
 #[rustfmt::skip]
 impl Work {
-    const REGISTERS: Self = Self { rate: 170.0, start: 450.0, latency: 320.0, idle: 0.173, narrow_load: 0.0052, split_sector: 0.0, short_run: 0.0, store: 0.003, narrow_store: 0.04 };
-    const FRAGMENTS: Self = Self { rate: 1800.0, start: 960.0, latency: 246.0, idle: 0.17, narrow_load: 0.04, split_sector: 0.0008, short_run: 0.34, store: 0.0168, narrow_store: 0.055 };
-    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 535.0, latency: 170.0, idle: 0.12, narrow_load: 0.0, split_sector: 0.0055, short_run: 0.0, store: 0.017, narrow_store: 0.029 };
-    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, short_run: 0.0, store: 0.5, narrow_store: 0.0 };
+    const REGISTERS: Self = Self { rate: 170.0, start: 530.0, latency: 460.0, idle: 1.2, narrow_load: 0.0041, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.0032, narrow_store: 0.04 };
+    const FRAGMENTS: Self = Self { rate: 1800.0, start: 1300.0, latency: 230.0, idle: 0.65, narrow_load: 0.04, split_sector: 0.0007, contention: 0.0, short_run: 0.58, store: 0.017, narrow_store: 0.038 };
+    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 610.0, latency: 170.0, idle: 0.2, narrow_load: 0.0, split_sector: 0.0044, contention: 0.00011, short_run: 0.0, store: 0.02, narrow_store: 0.029 };
+    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.5, narrow_store: 0.0 };
 }
 
 impl Work {
@@ -147,15 +149,20 @@ fn tiles_time<T: MatmulScalar>(
         (product_of([tiles[0], tiles[1], product.batch, splits]) / units(info) as f64).ceil();
     let waves = (turns / tiling.groups_per_unit as f64).ceil();
     let wanted = tiling.groups_per_unit.min(BUSY_ITEMS.div_ceil(tiling.group_size(info)));
-    let lost_turns = work.idle * (wanted as f64 - turns).max(0.0);
+    let last_wave = turns - (waves - 1.0) * tiling.groups_per_unit as f64;
+    let lost_turns = work.idle * (last_wave.recip() - (wanted as f64).recip()).max(0.0);
 
     let splits_sectors =
         |&side: &usize| repack[side].is_none() && !is_on_sectors(&product.operands[side]);
-    let split_lines: usize =
-        [0, 1].into_iter().filter(splits_sectors).map(|side| tiling.tile[side]).sum();
+    let busy = product_of([tiles[0], tiles[1], product.batch, splits]).min(units(info) as f64);
+    let split_sectors = |side: usize| {
+        let sharing = busy / product_of([tiles[side], product.batch, splits]);
+        (work.split_sector + work.contention * sharing)
+            * product_of([tiling.tile[side], depth, size_of::<T>()])
+    };
     let stage = product_of([rows, cols, depth, 100]) / (work.rate * speed as f64)
         + work.narrow_load * route.narrow_pieces(product) as f64
-        + work.split_sector * product_of([split_lines, depth, size_of::<T>()]);
+        + [0, 1].into_iter().filter(splits_sectors).map(split_sectors).sum::<f64>();
     let stages = split_depth.div_ceil(depth) as f64;
 
     let (entry_bytes, store_bytes) = match splits {

@@ -42,11 +42,11 @@ const REGISTERS_4: &[Row] = &[
     Row { tile: [64, 128, 32], part: [8, 4], stages: 2, per_unit: 1, speeds: [85; 4] },
     Row { tile: [64, 64, 16], part: [8, 4], stages: 2, per_unit: 4, speeds: [94; 4] },
     Row { tile: [32, 64, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [74; 4] },
-    Row { tile: [64, 32, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [77; 4] },
-    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [75; 4] },
-    Row { tile: [32, 32, 16], part: [4, 4], stages: 2, per_unit: 12, speeds: [68; 4] },
-    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [60; 4] },
-    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [61; 4] },
+    Row { tile: [64, 32, 16], part: [4, 4], stages: 2, per_unit: 6, speeds: [78; 4] },
+    Row { tile: [32, 32, 16], part: [8, 4], stages: 2, per_unit: 16, speeds: [68; 4] },
+    Row { tile: [32, 32, 16], part: [4, 4], stages: 2, per_unit: 12, speeds: [69; 4] },
+    Row { tile: [16, 64, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [58; 4] },
+    Row { tile: [64, 16, 32], part: [4, 4], stages: 2, per_unit: 8, speeds: [59; 4] },
     Row { tile: [16, 16, 32], part: [2, 2], stages: 2, per_unit: 12, speeds: [31; 4] },
 ];
 
@@ -99,12 +99,12 @@ const FRAGMENTS_1: &[Row] = &[
 const FRAGMENTS_2: &[Row] = &[
     Row { tile: [128, 256, 64], part: [64, 64], stages: 3, per_unit: 1, speeds: [100; 4] },
     Row { tile: [128, 128, 32], part: [64, 64], stages: 2, per_unit: 2, speeds: [70; 4] },
-    Row { tile: [64, 64, 64], part: [32, 32], stages: 3, per_unit: 3, speeds: [54; 4] },
+    Row { tile: [64, 64, 64], part: [32, 32], stages: 3, per_unit: 3, speeds: [52; 4] },
     Row { tile: [64, 64, 32], part: [32, 32], stages: 2, per_unit: 4, speeds: [38; 4] },
-    Row { tile: [128, 32, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [41; 4] },
-    Row { tile: [32, 128, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [47; 4] },
+    Row { tile: [128, 32, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [43; 4] },
+    Row { tile: [32, 128, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [45; 4] },
     Row { tile: [32, 32, 64], part: [16, 16], stages: 3, per_unit: 6, speeds: [18; 4] },
-    Row { tile: [32, 32, 32], part: [32, 32], stages: 2, per_unit: 16, speeds: [20; 4] },
+    Row { tile: [32, 32, 32], part: [32, 32], stages: 2, per_unit: 16, speeds: [18; 4] },
 ];
 
 /// For a device whose copies pass through registers.
@@ -129,15 +129,15 @@ const FRAGMENTS_8: &[Row] = &[
     Row { tile: [128, 128, 16], part: [64, 32], stages: 4, per_unit: 1, speeds: [100; 4] },
     Row { tile: [128, 64, 16], part: [64, 32], stages: 3, per_unit: 2, speeds: [106, 90, 90, 90] },
     Row { tile: [64, 64, 16], part: [32, 32], stages: 3, per_unit: 3, speeds: [95; 4] },
-    Row { tile: [64, 64, 8], part: [32, 32], stages: 4, per_unit: 4, speeds: [90; 4] },
-    Row { tile: [128, 32, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [75; 4] },
-    Row { tile: [32, 128, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [75; 4] },
-    Row { tile: [64, 32, 16], part: [32, 16], stages: 3, per_unit: 4, speeds: [66; 4] },
-    Row { tile: [32, 64, 16], part: [16, 32], stages: 3, per_unit: 4, speeds: [70; 4] },
+    Row { tile: [64, 64, 8], part: [32, 32], stages: 4, per_unit: 4, speeds: [89; 4] },
+    Row { tile: [128, 32, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [70; 4] },
+    Row { tile: [32, 128, 16], part: [32, 32], stages: 2, per_unit: 3, speeds: [70; 4] },
+    Row { tile: [64, 32, 16], part: [32, 16], stages: 3, per_unit: 4, speeds: [64; 4] },
+    Row { tile: [32, 64, 16], part: [16, 32], stages: 3, per_unit: 4, speeds: [64; 4] },
     Row { tile: [32, 32, 32], part: [16, 16], stages: 3, per_unit: 3, speeds: [53; 4] },
-    Row { tile: [32, 32, 16], part: [16, 16], stages: 2, per_unit: 6, speeds: [47; 4] },
-    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [43; 4] },
-    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [42; 4] },
+    Row { tile: [32, 32, 16], part: [16, 16], stages: 2, per_unit: 6, speeds: [44; 4] },
+    Row { tile: [16, 64, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [42; 4] },
+    Row { tile: [64, 16, 16], part: [16, 16], stages: 3, per_unit: 4, speeds: [43; 4] },
 ];
 
 #[rustfmt::skip]
@@ -163,10 +163,10 @@ const WARP_GROUPS_2: &[Row] = &[
     Row { tile: [128, 256, 64], part: [64, 256], stages: 4, per_unit: 1, speeds: [100; 4] },
     Row { tile: [128, 192, 64], part: [64, 192], stages: 4, per_unit: 1, speeds: [96; 4] },
     Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [85; 4] },
-    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [76; 4] },
+    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [77; 4] },
     Row { tile: [64, 128, 64], part: [64, 128], stages: 8, per_unit: 1, speeds: [57; 4] },
     Row { tile: [128, 64, 64], part: [64, 64], stages: 8, per_unit: 1, speeds: [59; 4] },
-    Row { tile: [64, 64, 64], part: [64, 64], stages: 6, per_unit: 2, speeds: [43; 4] },
+    Row { tile: [64, 64, 64], part: [64, 64], stages: 6, per_unit: 2, speeds: [40; 4] },
 ];
 
 #[rustfmt::skip]
