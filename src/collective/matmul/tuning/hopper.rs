@@ -61,7 +61,7 @@ const REGISTERS_4_LEAN: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const REGISTERS_8: &[Row] = &[
+pub(super) const REGISTERS_8: &[Row] = &[
     Row { tile: [64, 128, 4], part: [8, 8], stages: 2, per_unit: 2, speeds: [100; 4] },
     Row { tile: [64, 64, 8], part: [4, 4], stages: 2, per_unit: 2, speeds: [86; 4] },
     Row { tile: [32, 32, 8], part: [4, 4], stages: 2, per_unit: 4, speeds: [71; 4] },

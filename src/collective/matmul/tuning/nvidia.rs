@@ -14,6 +14,8 @@ pub(super) fn rows(
         (Engine::Fragments, 2) if info.has(Aspect::AsyncCopy) => Some(FRAGMENTS_2),
         (Engine::Fragments, 2) => Some(FRAGMENTS_2_SYNCHRONOUS),
         (Engine::Registers, _) if arithmetic.sum_bytes() == 4 => Some(REGISTERS_4),
+        // Hopper's largest complex tile spills here, on operands that are not aligned.
+        (Engine::Registers, 8) if arithmetic.complex => Some(hopper::REGISTERS_8),
         (Engine::Fragments, 4) => Some(FRAGMENTS_4),
         _ => hopper::rows(engine, arithmetic, info),
     }
