@@ -121,7 +121,8 @@ fn the_host_goes_on(queue: &Queue) -> Result<()> {
 }
 
 fn faults_cross_devices(queue: &Queue) -> Result<()> {
-    let other = Device::posing_host(16, false)?.default_queue()?;
+    // A wait for the default queue would report the faults of this case's other runs too.
+    let other = Device::posing_host(16, false)?.create_queue(Order::InOrder)?;
     for [from, to] in [[queue, &other], [&other, queue]] {
         let (mut source, mut target) = (from.zeros::<u32>(2)?, to.zeros::<u32>(2)?);
         poke(from, 1, 2, &mut source)?;
