@@ -22,14 +22,14 @@ pub fn register(suite: &mut Suite) {
         let named = |case: &str| format!("gebrd::{case}::{name}");
         for (memory, kind) in Memory::ALL {
             let body = move |queue: &Queue| matches_the_reference::<T>(queue, memory);
-            suite.case(format!("{}::{kind}", named("reference")), body).needs_type::<T>();
+            suite.case(format!("{}::{kind}", named("reference")), body).for_blas_type::<T>();
         }
-        suite.case(named("extreme_column"), extreme_column::<T>).needs_type::<T>().posing();
-        suite.case(named("zeros"), zeros::<T>).needs_type::<T>();
-        suite.case(named("small_sizes"), small_sizes::<T>).needs_type::<T>();
-        suite.case(named("hard_matrices"), hard::<T>).needs_type::<T>();
-        suite.case(named("batched"), batched::<T>).needs_type::<T>().posing();
-        suite.case(named("large"), large::<T>).needs_type::<T>().gpu().memory(4 << 30);
+        suite.case(named("extreme_column"), extreme_column::<T>).for_blas_type::<T>().posing();
+        suite.case(named("zeros"), zeros::<T>).for_blas_type::<T>();
+        suite.case(named("small_sizes"), small_sizes::<T>).for_blas_type::<T>();
+        suite.case(named("hard_matrices"), hard::<T>).for_blas_type::<T>();
+        suite.case(named("batched"), batched::<T>).for_blas_type::<T>().posing();
+        suite.case(named("large"), large::<T>).for_blas_type::<T>().gpu().memory(4 << 30);
     });
 }
 

@@ -38,11 +38,14 @@ pub fn register(suite: &mut Suite) {
             let problems = problems.clone();
             let body =
                 move |queue: &Queue| problems.iter().try_for_each(|p| p.check(queue, memory));
-            suite.case(format!("labrd::suite::{name}::{kind}"), body).needs_type::<T>();
+            suite.case(format!("labrd::suite::{name}::{kind}"), body).for_blas_type::<T>();
         }
-        suite.case(format!("labrd::odd_sizes::{name}"), odd_sizes::<T>).needs_type::<T>().posing();
-        suite.case(format!("labrd::small_sizes::{name}"), small_sizes::<T>).needs_type::<T>();
-        suite.case(format!("labrd::rescaled::{name}"), rescaled::<T>).needs_type::<T>();
+        suite
+            .case(format!("labrd::odd_sizes::{name}"), odd_sizes::<T>)
+            .for_blas_type::<T>()
+            .posing();
+        suite.case(format!("labrd::small_sizes::{name}"), small_sizes::<T>).for_blas_type::<T>();
+        suite.case(format!("labrd::rescaled::{name}"), rescaled::<T>).for_blas_type::<T>();
     });
 }
 

@@ -14,12 +14,12 @@ pub fn register(suite: &mut Suite) {
     for_each_type!(|T, name| {
         suite
             .case(format!("range::singular_values::{name}"), singular_values::<T>)
-            .needs_type::<T>();
+            .for_blas_type::<T>();
         suite
             .case(format!("range::gebrd_and_unitary::{name}"), gebrd_and_unitary::<T>)
-            .needs_type::<T>();
-        suite.case(format!("range::labrd::{name}"), labrd::<T>).needs_type::<T>();
-        suite.case(format!("range::products::{name}"), products::<T>).needs_type::<T>();
+            .for_blas_type::<T>();
+        suite.case(format!("range::labrd::{name}"), labrd::<T>).for_blas_type::<T>();
+        suite.case(format!("range::products::{name}"), products::<T>).for_blas_type::<T>();
     });
     suite.case("range::both_ends", both_ends).posing();
     suite.case("range::small_values_of_a_bidiagonal", small_values_of_a_bidiagonal).posing();

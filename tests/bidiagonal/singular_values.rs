@@ -16,7 +16,9 @@ pub fn register(suite: &mut Suite) {
         .case("singular_values::not_finite", not_finite)
         .only_if(|device| device.info().nan_and_infinity == Some(true), "needs IEEE NaN");
     for_each_type!(|T, name| {
-        suite.case(format!("singular_values::hard_matrices::{name}"), hard::<T>).needs_type::<T>();
+        suite
+            .case(format!("singular_values::hard_matrices::{name}"), hard::<T>)
+            .for_blas_type::<T>();
     });
 }
 

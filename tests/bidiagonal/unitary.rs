@@ -18,7 +18,7 @@ pub fn register(suite: &mut Suite) {
                 .zip(LAYOUTS.into_iter().cycle())
                 .try_for_each(|(shape, layout)| check::<T>(queue, shape, layout, 1))
         };
-        suite.case(format!("unitary::form_and_apply::{name}"), every_shape).needs_type::<T>();
+        suite.case(format!("unitary::form_and_apply::{name}"), every_shape).for_blas_type::<T>();
     });
     suite
         .case("unitary::batched", |queue| check::<f32>(queue, (12, 10), Layout::ColumnMajor, 2))

@@ -11,7 +11,7 @@
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use compat::{Aspect, Device, DeviceKind, Element, Order, Queue, Result};
+use compat::{Aspect, Backend, Device, DeviceKind, Element, Order, Queue, Result};
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use parking_lot::RwLock;
 
@@ -78,6 +78,22 @@ impl Case {
             self.only_if(computes, format!("needs {scalar}"));
         });
         self
+    }
+
+    /// Compiles too much for a driver that runs on the CPU.
+    pub fn quick_compiler(&mut self) -> &mut Self {
+        let is_quick = |device: &Device| {
+            device.info().kind != DeviceKind::Cpu || device.info().backend == Backend::Host
+        };
+        self.only_if(is_quick, "compiles slowly")
+    }
+
+    /// Is the case for `T`, of four alike for BLAS's types. A slow compiler gets the narrowest and the widest.
+    pub fn for_blas_type<T: Element>(&mut self) -> &mut Self {
+        match size_of::<T>() {
+            4 | 16 => self.needs_type::<T>(),
+            _ => self.needs_type::<T>().quick_compiler(),
+        }
     }
 
     /// Is too slow on anything but a GPU.

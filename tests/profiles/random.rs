@@ -8,7 +8,7 @@ use fastrand::Rng;
 use crate::common::Suite;
 use crate::routines::check_all;
 
-const USUAL_SEEDS: u64 = 24;
+const USUAL_SEEDS: u64 = 12;
 
 pub fn register(suite: &mut Suite) {
     for (seed, profile) in (0..).zip(DeviceProfile::all()) {

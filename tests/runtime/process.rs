@@ -37,6 +37,12 @@ pub fn register(suite: &mut Suite) {
         if role == "memory_runs_out" {
             case.only_if(|device| device.info().kind == DeviceKind::Cpu, "has memory of its own");
         }
+        if role == "large_private_arrays" {
+            let is_lavapipe = |device: &Device| {
+                device.info().backend == Backend::Wgpu && device.info().kind == DeviceKind::Cpu
+            };
+            case.only_if(move |device| !is_lavapipe(device), "compiles for two minutes");
+        }
     }
     suite.case("process::polling_never_waits", polling_never_waits).exclusive();
     suite

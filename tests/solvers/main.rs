@@ -32,15 +32,11 @@ fn main() -> std::process::ExitCode {
 /// Registers a generic case for each of the four types. A CPU's driver compiles slowly, so it gets one.
 macro_rules! each_type {
     ($suite:expr, $name:literal, $case:ident $(, $method:ident)*) => {{
-        use compat::{Backend, Complex, Device, DeviceKind};
-        let is_quick = |device: &Device| {
-            device.info().kind != DeviceKind::Cpu || device.info().backend == Backend::Host
-        };
-        let reason = "compiles slowly";
+        use compat::Complex;
         $suite.case(concat!($name, "::f32"), $case::<f32>)$(.$method())*;
-        $suite.case(concat!($name, "::f64"), $case::<f64>).needs_type::<f64>().only_if(is_quick, reason);
-        $suite.case(concat!($name, "::c32"), $case::<Complex<f32>>).only_if(is_quick, reason);
-        $suite.case(concat!($name, "::c64"), $case::<Complex<f64>>).needs_type::<f64>().only_if(is_quick, reason)$(.$method())*;
+        $suite.case(concat!($name, "::f64"), $case::<f64>).needs_type::<f64>().quick_compiler();
+        $suite.case(concat!($name, "::c32"), $case::<Complex<f32>>).quick_compiler();
+        $suite.case(concat!($name, "::c64"), $case::<Complex<f64>>).needs_type::<f64>().quick_compiler()$(.$method())*;
     }};
 }
 use each_type;
