@@ -25,9 +25,9 @@ pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
             (format!("mbarrier.init.shared::cta.b64 [%0], {arrivals};"), vec![], vec![at(barrier)])
         }
         BulkOp::Acquire { free, parity, full, bytes } => (
-            format!("{WAIT} mbarrier.arrive.expect_tx.shared::cta.b64 _, [%2], {bytes};"),
+            format!("{WAIT} mbarrier.arrive.expect_tx.shared::cta.b64 _, [%2], %3;"),
             vec![],
-            vec![at(free), word(parity), at(full)],
+            vec![at(free), word(parity), at(full), word(bytes)],
         ),
         BulkOp::Arrive(barrier) => {
             ("mbarrier.arrive.shared::cta.b64 _, [%0];".into(), vec![], vec![at(barrier)])

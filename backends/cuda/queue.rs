@@ -14,9 +14,6 @@ use crate::backend::{Launch, PitchedCopy, QueueApi, Span};
 use crate::backends::{AnyMarker, AnyMemory, AnyProgram, Variant};
 use crate::ir::TensorMap;
 
-/// The length of a line of a tensor map's box, which its swizzle fixes.
-const BOX_LINE_BYTES: usize = 128;
-
 pub struct Queue {
     pub stream: Arc<CudaStream>,
 }
@@ -57,7 +54,7 @@ fn encode(map: &TensorMap, memory: &AnyMemory) -> Result<CUtensorMap> {
         4 => CU_TENSOR_MAP_DATA_TYPE_UINT32,
         _ => CU_TENSOR_MAP_DATA_TYPE_UINT64,
     };
-    let extent = [(BOX_LINE_BYTES / map.ty.size_bytes()) as u32, map.box_lines, 1];
+    let extent = [map.box_extent[0], map.box_extent[1], 1];
     let start = address(memory, map.offset_bytes as usize)?;
     let mut encoded = CUtensorMap { opaque: [0; 16] };
     // SAFETY: each array has the length that a rank of 3 implies, and the address is not followed.
@@ -83,7 +80,7 @@ fn encode(map: &TensorMap, memory: &AnyMemory) -> Result<CUtensorMap> {
 impl QueueApi for Queue {
     unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()> {
         let (program, stream): (&Program, _) = (program.variant()?, self.bound()?);
-        let mut maps = SmallVec::<[CUtensorMap; 4]>::new();
+        let mut maps = SmallVec::<[CUtensorMap; 5]>::new();
         for map in launch.tensor_maps {
             maps.push(encode(map, launch.buffers[map.buffer as usize])?);
         }

@@ -5,7 +5,7 @@ use crate::{MatrixInput, ScalarType};
 
 /// A batch of matrices in a buffer, described to the bulk copy engine at launch.
 ///
-/// A copy moves one box. In shared memory its lines are 128 bytes long and swizzled in 16-byte
+/// A copy moves one box. In shared memory its lines are 128 bytes apart and swizzled in 16-byte
 /// pieces. Elements outside `extent` load as zero and are not stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TensorMap {
@@ -18,8 +18,8 @@ pub struct TensorMap {
     pub extent: [u64; 3],
     /// The steps to the next line and the next matrix; multiples of 16.
     pub strides_bytes: [u64; 2],
-    /// The lines in a box; at most 256.
-    pub box_lines: u32,
+    /// Elements in a line of a box, which are one to eight whole pieces, and its lines, at most 256.
+    pub box_extent: [u32; 2],
 }
 
 /// An operand of a warp-group multiply: swizzled 128-byte lines in a shared array.
@@ -59,7 +59,7 @@ pub enum BulkOp {
         free: Address,
         parity: Value,
         full: Address,
-        bytes: u32,
+        bytes: Value,
     },
     Arrive(Address),
     /// Waits for the end of the phase whose parity is `parity`.

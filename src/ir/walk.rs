@@ -156,10 +156,10 @@ macro_rules! parts {
                         | Self::AsyncCopy { bytes: value, .. }
                         | Self::Meet { target: value, .. }
                         | Self::Matrix(MatrixOp::SetEntry { value, .. })
-                        | Self::Bulk(
-                            BulkOp::WaitPhase { parity: value, .. }
-                            | BulkOp::Acquire { parity: value, .. },
-                        ) => inputs.push(value),
+                        | Self::Bulk(BulkOp::WaitPhase { parity: value, .. }) => inputs.push(value),
+                        Self::Bulk(BulkOp::Acquire { parity, bytes, .. }) => {
+                            inputs.extend([parity, bytes]);
+                        }
                         Self::Bulk(BulkOp::Multiply { left, accumulate, .. }) => {
                             inputs.push(accumulate);
                             if let LeftOperand::Registers(pairs) = left {

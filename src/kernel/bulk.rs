@@ -89,12 +89,12 @@ impl Pipeline {
     }
 
     /// Gives the next stage once it is free, and `load` has filled it with `bytes` of boxes.
-    pub fn fill(&self, bytes: usize, load: impl FnOnce(Val<usize>)) -> Val<usize> {
+    pub fn fill(&self, bytes: Val<usize>, load: impl FnOnce(Val<usize>)) -> Val<usize> {
         let read = |variable| Val::<u32>::of(with(|tracer| tracer.read(variable)));
         let [stage, parity] = self.cursor.map(|variable| read(variable).cast::<usize>().small());
         let (free, full) = (self.free.address(stage), self.full.address(stage));
         // Waiting for the phase before the first ends at once, so the first lap finds each stage free.
-        emit(BulkOp::Acquire { free, parity: word(parity ^ 1), full, bytes: bytes as u32 });
+        emit(BulkOp::Acquire { free, parity: word(parity ^ 1), full, bytes: word(bytes) });
         load(stage);
         emit(BulkOp::WaitPhase { barrier: full, parity: word(parity) });
         let stays = stage.below(self.stages - 1);

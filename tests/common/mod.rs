@@ -33,6 +33,11 @@ macro_rules! assert_error {
 }
 pub(crate) use assert_error;
 
+/// Whether it is anything but a driver that runs on the CPU.
+pub fn compiles_quickly(device: &Device) -> bool {
+    device.info().kind != DeviceKind::Cpu || device.info().backend == Backend::Host
+}
+
 type Body = dyn Fn(&Queue) -> Result<()> + Send + Sync;
 
 /// Says why a device cannot run a case, if it cannot.
@@ -82,10 +87,7 @@ impl Case {
 
     /// Compiles too much for a driver that runs on the CPU.
     pub fn quick_compiler(&mut self) -> &mut Self {
-        let is_quick = |device: &Device| {
-            device.info().kind != DeviceKind::Cpu || device.info().backend == Backend::Host
-        };
-        self.only_if(is_quick, "compiles slowly")
+        self.only_if(compiles_quickly, "compiles slowly")
     }
 
     /// Is the case for `T`, of four alike for BLAS's types. A slow compiler gets the narrowest and the widest.

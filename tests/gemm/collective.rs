@@ -1,10 +1,10 @@
 //! Users' own kernels on the matmul collective.
 
 use compat::Layout::{ColumnMajor, RowMajor};
-use compat::collective::{Entry, MatmulOptions, MatmulPlan};
+use compat::collective::{Engine, Entry, MatmulOptions, MatmulPlan};
 use compat::prelude::*;
 use compat::testing::{HostMatrix, Sample, reference_gemm, small_integers};
-use compat::{Error, Result};
+use compat::{Aspect, Error, Result};
 
 use crate::common::{Suite, assert_error};
 
@@ -14,6 +14,11 @@ fn layer(plan: &mut Traced<MatmulPlan<'_, f16, f32>>, bias: &Global<f32>) {
         let sum = entry.sum + bias[entry.col];
         if sum > 0.0 { sum } else { entry.row as f32 }
     });
+}
+
+#[kernel]
+fn look_up(plan: &mut Traced<MatmulPlan<'_, f16, f32>>, table: &Global<f32>) {
+    plan.for_each_tile(|entry: Entry<f32, f32>| table[entry.sum as usize]);
 }
 
 #[kernel]
@@ -68,6 +73,29 @@ fn fused_epilogue(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
+/// In each member one operand is all zeros and the other all ones, so any sum but zero mixes two members.
+fn sums_past_the_edge_are_harmless(queue: &Queue) -> Result<()> {
+    let (batch, [long, short, depth]) = (600, [264, 8, 64]);
+    let table = queue.filled(1, 5.0f32)?;
+    let operand = |len: usize, parity: usize| {
+        let value = |at: usize| f16::from(u8::from((at / len).count_ones() as usize % 2 == parity));
+        queue.upload(&(0..len * batch).map(value).collect::<Vec<_>>())
+    };
+    for [m, n] in [[long, short], [short, long]] {
+        let (a, b) = (operand(m * depth, 0)?, operand(depth * n, 1)?);
+        let a = Matrix::strided(&a, m, depth, RowMajor, depth, batch, m * depth)?;
+        let b = Matrix::strided(&b, depth, n, RowMajor, n, batch, depth * n)?;
+        let mut result = queue.zeros(m * n * batch)?;
+        let d = MatrixMut::strided(&mut result, m, n, RowMajor, n, batch, m * n)?;
+        let options = MatmulOptions::default().engine(Engine::WarpGroups);
+        let mut plan = MatmulPlan::new(queue, a, b, d, &options)?;
+        look_up(queue, plan.range(), &mut plan, &table)?;
+        drop(plan);
+        assert!(result.to_vec()?.iter().all(|&entry| entry == 5.0));
+    }
+    Ok(())
+}
+
 fn mistakes_are_errors(queue: &Queue) -> Result<()> {
     let (options, bias) = (MatmulOptions::default(), queue.zeros::<f32>(8)?);
     let short_bias =
@@ -85,5 +113,8 @@ fn mistakes_are_errors(queue: &Queue) -> Result<()> {
 
 pub fn register(suite: &mut Suite) {
     suite.case("matmul::fused_epilogue", fused_epilogue).posing();
+    suite
+        .case("matmul::sums_past_the_edge_are_harmless", sums_past_the_edge_are_harmless)
+        .needs(Aspect::WarpGroupMatrix);
     suite.case("matmul::mistakes_are_errors", mistakes_are_errors);
 }

@@ -2,14 +2,14 @@
 
 use compat::Layout::{ColumnMajor, RowMajor};
 use compat::collective::MatmulScalar;
-use compat::linalg::{GemmOptions, gemm_with, gemm_workspace_bytes};
+use compat::linalg::{Engine, GemmOptions, gemm_with, gemm_workspace_bytes};
 use compat::prelude::*;
 use compat::testing::{HostMatrix, assert_close, reference_gemm};
-use compat::{Backend, Result};
+use compat::{Aspect, Result};
 
-use crate::common::Suite;
+use crate::common::{Suite, compiles_quickly};
 use crate::compiles::compiles;
-use crate::engines::{ENGINES, is_fast, tilings};
+use crate::engines::{ENGINES, tilings};
 use crate::problem::{Input, Output, Problem};
 
 pub fn register(suite: &mut Suite) {
@@ -17,6 +17,8 @@ pub fn register(suite: &mut Suite) {
     register_type::<f32, f32>(suite, "f32");
     register_type::<f64, f64>(suite, "f64");
     register_type::<i8, i32>(suite, "i8");
+    suite.case("gemm::last_boxes::f16", last_boxes::<f16>).needs(Aspect::WarpGroupMatrix);
+    suite.case("gemm::last_boxes::tf32", last_boxes::<f32>).needs(Aspect::WarpGroupMatrix);
     suite.case("gemm::shrinking::f16", shrinking::<f16>).posing().exclusive();
     suite.case("gemm::shrinking::f32", shrinking::<f32>).posing().exclusive();
 }
@@ -40,12 +42,30 @@ fn register_type<T: Input, O: Output<T>>(suite: &mut Suite, name: &str) {
 /// Each width of access for each matrix, as it is and repacked. A CPU's driver gets only the first.
 fn alignments<T: Input, O: Output<T>>(queue: &Queue, options: GemmOptions) -> Result<()> {
     const UNITS: [[usize; 3]; 5] = [[2, 16, 2], [1, 1, 16], [4, 4, 4], [16, 1, 1], [16, 2, 4]];
-    let is_quick = is_fast(queue.device()) || queue.device().info().backend == Backend::Host;
+    let is_quick = compiles_quickly(queue.device());
     for (number, units) in UNITS.into_iter().enumerate().take(if is_quick { 5 } else { 1 }) {
         let layouts = [number % 2, number / 2 % 2, 0].map(|bit| [RowMajor, ColumnMajor][bit]);
         let problem = Problem::plain([67, 43 + number, 75 - number], layouts).aligned(units);
         Problem { batch: 2, ..problem }
             .check::<T, O>(queue, &options.clone().repack(number == 4))?;
+    }
+    Ok(())
+}
+
+/// Edges on each side of where a vector, a bulk copy's box and a tile end, in each layout.
+fn last_boxes<T: Input + Output<T>>(queue: &Queue) -> Result<()> {
+    const SIDES: [usize; 14] = [1, 7, 8, 9, 40, 56, 57, 63, 64, 65, 128, 136, 255, 257];
+    let options = GemmOptions::default().tf32(true);
+    let tilings = tilings::<T>(queue.device(), &options, Engine::WarpGroups);
+    for tiling in [tilings[0], tilings[tilings.len() - 1]] {
+        // SAFETY: the tiling is one of the library's own.
+        let options = unsafe { options.clone().tiling(tiling, Some(1)) };
+        for layout in [RowMajor, ColumnMajor] {
+            for (m, n) in SIDES.into_iter().zip(SIDES.into_iter().rev()) {
+                let problem = Problem::plain([m, n, 72], [layout, layout, RowMajor]);
+                Problem { batch: 2, ..problem.aligned([16; 3]) }.check::<T, T>(queue, &options)?;
+            }
+        }
     }
     Ok(())
 }

@@ -7,42 +7,57 @@ use compat::prelude::*;
 use compat::{Backend, DeviceKind, Error, Order, Result};
 
 use crate::child::{child, limit_address_space, selector_of, status};
-use crate::common::Suite;
+use crate::common::{Case, Suite};
 use crate::kernels::add;
 
-/// It panics if it finds something wrong.
-type Role = fn(&Queue) -> Result<()>;
+/// A case that runs in a process of its own.
+struct Role {
+    name: &'static str,
+    /// It panics if it finds something wrong.
+    play: fn(&Queue) -> Result<()>,
+    /// A race needs several.
+    runs: usize,
+    needs: fn(&mut Case) -> &mut Case,
+}
 
-const ROLES: [(&str, Role); 6] = [
-    ("exit_while_compiling", exit_while_compiling),
-    ("memory_runs_out", memory_runs_out),
-    ("reads_in_flight_are_bounded", reads_in_flight_are_bounded),
-    ("dropped_queues_are_freed", dropped_queues_are_freed),
-    ("large_private_arrays", large_private_arrays),
-    ("the_global_pool_is_the_application_s", the_global_pool_is_the_application_s),
+impl Role {
+    const fn new(name: &'static str, play: fn(&Queue) -> Result<()>) -> Self {
+        Self { name, play, runs: 1, needs: |case| case }
+    }
+}
+
+const ROLES: [Role; 6] = [
+    Role { runs: 6, ..Role::new("exit_while_compiling", exit_while_compiling) },
+    Role {
+        needs: |case| case.only_if(is_cpu, "has memory of its own"),
+        ..Role::new("memory_runs_out", memory_runs_out)
+    },
+    Role::new("reads_in_flight_are_bounded", reads_in_flight_are_bounded),
+    Role::new("dropped_queues_are_freed", dropped_queues_are_freed),
+    Role {
+        needs: |case| case.only_if(|device| !is_lavapipe(device), "compiles for two minutes"),
+        ..Role::new("large_private_arrays", large_private_arrays)
+    },
+    Role::new("the_global_pool_is_the_application_s", the_global_pool_is_the_application_s),
 ];
 
+fn is_cpu(device: &Device) -> bool {
+    device.info().kind == DeviceKind::Cpu
+}
+
+fn is_lavapipe(device: &Device) -> bool {
+    is_cpu(device) && device.info().backend == Backend::Wgpu
+}
+
 pub fn register(suite: &mut Suite) {
-    for (role, _) in ROLES.into_iter().filter(|_| cfg!(target_os = "linux")) {
-        let in_child = move |queue: &Queue| {
-            for _ in 0..if role.starts_with("exit") { 6 } else { 1 } {
-                assert_eq!(
-                    child(role, &[("COMPAT_DEVICE_SELECTOR", &selector_of(queue.device()))]),
-                    "done"
-                );
+    for Role { name, runs, needs, .. } in ROLES.into_iter().filter(|_| cfg!(target_os = "linux")) {
+        needs(suite.case(format!("process::{name}"), move |queue: &Queue| {
+            let selector = selector_of(queue.device());
+            for _ in 0..runs {
+                assert_eq!(child(name, &[("COMPAT_DEVICE_SELECTOR", &selector)]), "done");
             }
             Ok(())
-        };
-        let case = suite.case(format!("process::{role}"), in_child);
-        if role == "memory_runs_out" {
-            case.only_if(|device| device.info().kind == DeviceKind::Cpu, "has memory of its own");
-        }
-        if role == "large_private_arrays" {
-            let is_lavapipe = |device: &Device| {
-                device.info().backend == Backend::Wgpu && device.info().kind == DeviceKind::Cpu
-            };
-            case.only_if(move |device| !is_lavapipe(device), "compiles for two minutes");
-        }
+        }));
     }
     suite.case("process::polling_never_waits", polling_never_waits).exclusive();
     suite
@@ -51,7 +66,7 @@ pub fn register(suite: &mut Suite) {
 }
 
 pub fn play(role: &str) -> Option<Result<String>> {
-    let (_, play) = ROLES.into_iter().find(|(name, _)| *name == role)?;
+    let Role { play, .. } = ROLES.into_iter().find(|it| it.name == role)?;
     Some(compat::get_default_queue().and_then(|queue| play(&queue)).map(|()| "done".into()))
 }
 

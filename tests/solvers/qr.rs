@@ -4,7 +4,7 @@ use compat::prelude::*;
 use compat::testing::{HostMatrix, assert_close};
 use compat::{Result, linalg};
 
-use crate::common::Suite;
+use crate::common::{Suite, compiles_quickly};
 use crate::each_type;
 use crate::lu::{LARGE, SHAPES, hard_members};
 use crate::residuals::*;
@@ -23,8 +23,7 @@ fn check<T: Blas>(queue: &Queue, [m, n, batch]: [usize; 3], storage: Storage) ->
 
 fn shapes<T: Blas>(queue: &Queue) -> Result<()> {
     // A CPU's driver would compile several products for each storage.
-    let is_thorough = queue.device().info().kind != compat::DeviceKind::Cpu
-        || queue.device().has(compat::Aspect::TileProduct);
+    let is_thorough = compiles_quickly(queue.device());
     let storage = |number| if is_thorough { Storage::number(number) } else { Storage::USUAL };
     SHAPES
         .into_iter()

@@ -145,8 +145,8 @@ fn tiles_time<T: MatmulScalar>(
 ) -> f64 {
     let Route { tiling, tiles, splits, split_depth, repack } = route;
     let [rows, cols, depth] = tiling.tile;
-    let turns =
-        (product_of([tiles[0], tiles[1], product.batch, splits]) / units(info) as f64).ceil();
+    let groups = product_of([tiles[0], tiles[1], product.batch, splits]);
+    let turns = (groups / units(info) as f64).ceil();
     let waves = (turns / tiling.groups_per_unit as f64).ceil();
     let wanted = tiling.groups_per_unit.min(BUSY_ITEMS.div_ceil(tiling.group_size(info)));
     let last_wave = turns - (waves - 1.0) * tiling.groups_per_unit as f64;
@@ -154,15 +154,15 @@ fn tiles_time<T: MatmulScalar>(
 
     let splits_sectors =
         |&side: &usize| repack[side].is_none() && !is_on_sectors(&product.operands[side]);
-    let busy = product_of([tiles[0], tiles[1], product.batch, splits]).min(units(info) as f64);
-    let split_sectors = |side: usize| {
+    let busy = groups.min(units(info) as f64);
+    let extra_load_time = |side: usize| {
         let sharing = busy / product_of([tiles[side], product.batch, splits]);
         (work.split_sector + work.contention * sharing)
             * product_of([tiling.tile[side], depth, size_of::<T>()])
     };
     let stage = product_of([rows, cols, depth, 100]) / (work.rate * speed as f64)
         + work.narrow_load * route.narrow_pieces(product) as f64
-        + [0, 1].into_iter().filter(splits_sectors).map(split_sectors).sum::<f64>();
+        + [0, 1].into_iter().filter(splits_sectors).map(extra_load_time).sum::<f64>();
     let stages = split_depth.div_ceil(depth) as f64;
 
     let (entry_bytes, store_bytes) = match splits {

@@ -1,7 +1,8 @@
 //! From sums to the stored result.
 
 use super::access::{Access, Filled};
-use super::operand::{access_width, is_aligned, tensor_map};
+use super::boxes::{line_len, tensor_map};
+use super::operand::{access_width, is_aligned};
 use super::tiling::RESULT_BOX_LINES;
 use super::{Engine, Tile, Work, bulk_store};
 use crate::Triangle;
@@ -73,7 +74,8 @@ impl<'a, O: Number> Output<'a, O> {
             && !O::CONJUGATES
             && size_of::<O>() <= 4
             && is_aligned(&matrix);
-        Self { map: is_bulk.then(|| tensor_map(&matrix, RESULT_BOX_LINES)), ..self }
+        let box_extent = [line_len::<O>(), RESULT_BOX_LINES];
+        Self { map: is_bulk.then(|| tensor_map(&matrix, box_extent)), ..self }
     }
 
     /// For a kernel that stores single entries, and so serves every alignment.

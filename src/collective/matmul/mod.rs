@@ -5,6 +5,7 @@
 //! To an engine, both operands are `outer` x `depth` matrices: the left is A, and the right is B transposed.
 
 mod access;
+mod boxes;
 mod bulk_store;
 mod column;
 mod cost;

@@ -1,15 +1,13 @@
 //! An operand as the engines take it.
 
+use super::boxes::Boxes;
 use super::{MatmulScalar, SECTOR_BYTES, vector_len};
-use crate::ir::TensorMap;
+use crate::Aspect;
 use crate::kernel::bulk::LINE_BYTES;
 use crate::kernel::rewrite::Binder;
 use crate::kernel::trace_elements;
 use crate::prelude::*;
-use crate::{Aspect, ScalarType};
 
-/// The lines in a box of an operand.
-pub(super) const BOX_LINES: usize = 64;
 /// The bulk copy engine takes coordinates and strides below this.
 pub(super) const BULK_LIMIT: usize = 1 << 31;
 
@@ -48,7 +46,7 @@ impl<T: Value> Argument for Elements<'_, T> {
 #[derive(Argument)]
 pub(super) struct Operand<'a, T: MatmulScalar> {
     pub elements: Elements<'a, T>,
-    pub map: Option<TensorMap>,
+    pub boxes: Option<Boxes>,
     pub form: Const<Form>,
     pub strides: [usize; 2],
     pub batch: usize,
@@ -104,34 +102,19 @@ pub(super) fn packed_len<T: Element>(matrix: &Matrix<'_, T>, layout: Layout) -> 
     packed_ld::<T>(len).saturating_mul(count).saturating_mul(members(matrix))
 }
 
-/// Describes an aligned matrix to the bulk copy engine.
-pub(super) fn tensor_map<T: Element>(matrix: &Matrix<'_, T>, box_lines: usize) -> TensorMap {
-    let [count, len] = lines(matrix, matrix.layout());
-    let mut ty = ScalarType::U8;
-    T::fields(0, &mut |_, field| ty = field.unsigned());
-    let batch_stride = if members(matrix) > 1 { matrix.batch_stride() } else { matrix.ld() };
-    TensorMap {
-        buffer: 0,
-        offset_bytes: matrix.storage().region().offset_bytes as u64,
-        ty,
-        extent: [len, count, members(matrix)].map(|size| size as u64),
-        strides_bytes: [matrix.ld(), batch_stride].map(|step| (step * size_of::<T>()) as u64),
-        box_lines: box_lines as u32,
-    }
-}
-
 impl<'a, T: MatmulScalar> Operand<'a, T> {
     /// A matrix as it is, described to the bulk copy engine too if that could bring it.
     pub fn for_any_engine(matrix: Matrix<'a, T>) -> Self {
         let has_engine = matrix.storage().region().device().has(Aspect::WarpGroupMatrix);
         let suits = size_of::<T>() == 2 && !matrix.is_empty() && is_aligned(&matrix);
-        Self::over(matrix, has_engine && suits && is_within_bulk_limits(&matrix))
+        let is_bulk = has_engine && suits && is_within_bulk_limits(&matrix);
+        Self::over(matrix, is_bulk.then(|| Boxes::plain(&matrix)))
     }
 
-    pub fn over(matrix: Matrix<'a, T>, bulk: bool) -> Self {
+    pub fn over(matrix: Matrix<'a, T>, boxes: Option<Boxes>) -> Self {
         Self {
             elements: Elements(matrix),
-            map: bulk.then(|| tensor_map(&matrix, BOX_LINES)),
+            boxes,
             form: Const(Form {
                 along_depth: matrix.layout() == Layout::RowMajor,
                 width: access_width(&matrix),

@@ -1,5 +1,6 @@
 //! The host's side of a product: what is checked, chosen and prepared before the kernel runs.
 
+use super::boxes::Boxes;
 use super::epilogue::{Entry, Output};
 use super::operand::{Operand, access_width};
 use super::partials::{self, Partials};
@@ -244,7 +245,7 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
     ) -> MatmulPlan<'a, T, O> {
         let routed =
             Self { product, method: Method::Tiles(route), arithmetic: Arithmetic::of::<T>(false) };
-        routed.tiled(device, route, product.operands.map(|it| Operand::over(it, false)), d, false)
+        routed.tiled(device, route, product.operands.map(|it| Operand::over(it, None)), d, false)
     }
 
     fn prepare(
@@ -253,9 +254,10 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         route: Route,
         workspace: &mut Workspace<'a>,
     ) -> Result<[Operand<'a, T>; 2]> {
-        let bulk = route.tiling.engine == Engine::WarpGroups;
+        let (is_bulk, tile) = (route.tiling.engine == Engine::WarpGroups, route.tiling.tile);
         let operands = repack(queue, self.product.operands, route.repack, workspace)?;
-        Ok(operands.map(|operand| Operand::over(operand, bulk)))
+        let boxes = |side: usize| is_bulk.then(|| Boxes::fitted(&operands[side], tile[side]));
+        Ok([0, 1].map(|side| Operand::over(operands[side], boxes(side))))
     }
 
     /// The plan in which member `i` of the row-major `d` is split `i % splits` of product `i / splits`.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::boxes::Maps;
 use super::operand::{Form, Operand};
 use super::{MatmulScalar, Tile};
 use crate::kernel::rewrite::{Binder, Call, Id, Snapshot};
@@ -36,7 +37,7 @@ impl<'p, T: MatmulScalar> Argument for Streamed<'p, T> {
         let operand = self.0.trace(false);
         let stored = Stored {
             elements: Arc::new(operand.elements),
-            map: operand.map,
+            maps: operand.boxes.map(Maps::of),
             form: *operand.form,
             strides: *operand.strides,
             member: Val::zero(),
@@ -51,7 +52,7 @@ impl<'p, T: MatmulScalar> Argument for Streamed<'p, T> {
 #[derive(Clone)]
 pub(super) struct Stored<T: Value> {
     pub elements: Arc<Global<T>>,
-    pub map: Option<Const<u32>>,
+    pub maps: Option<Maps>,
     pub form: Form,
     pub strides: [Val<usize>; 2],
     pub member: Val<usize>,

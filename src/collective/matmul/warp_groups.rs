@@ -7,17 +7,17 @@
 //! work-item of their own, which runs as far ahead as the ring allows: into the next main loop, or the
 //! next tile.
 
+use super::boxes::{self, Maps, PANEL_ROWS};
 use super::distribution::{Digit, Distribution};
 use super::loader::Loader;
 use super::main_loop::{Setup, Tail};
-use super::operand::BOX_LINES;
 use super::tiling::{Image, Tiling};
 use super::{MainLoop, MatmulScalar, Source, Tile, vector_len};
 use crate::ir::{BulkOp, LeftOperand, SwizzledTile};
 use crate::kernel::bulk::{self, LINE_BYTES, Pipeline, WarpGroupSums};
 use crate::prelude::*;
 
-const BOX_BYTES: usize = BOX_LINES * LINE_BYTES;
+const PANEL_BYTES: usize = PANEL_ROWS * LINE_BYTES;
 /// The multiplies that one stage feeds.
 const STEPS: usize = 4;
 /// The sub-groups of a warp-group.
@@ -41,7 +41,7 @@ pub(super) fn can_hold<T: MatmulScalar>(
         && depth.constant().is_some_and(|depth| depth <= cols && depth % stage_depth == 0)
 }
 
-/// The stages, each a few boxes of the left operand and then of the right.
+/// The stages, each a few panels of the left operand and then of the right.
 pub(super) struct Ring<T: Value> {
     boxes: Shared<T>,
     pipeline: Pipeline,
@@ -67,8 +67,8 @@ pub(super) fn allocate<T: MatmulScalar>(tiling: Tiling) -> (Shared<T>, Pipeline)
     )
 }
 
-fn bulk_map<T: MatmulScalar>(operand: &Source<'_, T>) -> Option<Const<u32>> {
-    operand.stored()?.map
+fn bulk_maps<T: MatmulScalar>(operand: &Source<'_, T>) -> Option<Maps> {
+    operand.stored()?.maps
 }
 
 impl<T: MatmulScalar> Ring<T> {
@@ -77,21 +77,25 @@ impl<T: MatmulScalar> Ring<T> {
         Self { boxes, pipeline, setup }
     }
 
-    /// The index of box `number` of the left (0) or right (1) operand in a stage.
+    /// The index of panel `number` of the left (0) or right (1) operand in a stage.
     fn index(&self, stage: Val<usize>, side: usize, number: Val<usize>) -> Val<usize> {
         let [rows, cols, depth] = self.setup.tiling.tile;
-        stage * ((rows + cols) * depth) + (number + side * rows / BOX_LINES) * (BOX_LINES * depth)
+        stage * ((rows + cols) * depth) + (number + side * rows / PANEL_ROWS) * (PANEL_ROWS * depth)
     }
 
     /// The next stage, with the boxes at depth `done` of each operand that bulk copies can bring.
     pub fn fill(&self, operands: &[Source<'_, T>; 2], done: Val<usize>) -> Stage {
-        let copied = [0, 1].into_iter().filter(|&side| bulk_map(&operands[side]).is_some());
-        let lines: usize = copied.map(|side| self.setup.tiling.tile[side]).sum();
-        let number = self.pipeline.fill(lines * LINE_BYTES, |stage| {
+        let [left, right] = [0, 1].map(|side| {
+            let (operand, tile_rows) = (&operands[side], self.setup.tiling.tile[side]);
+            bulk_maps(operand).map_or(Val::zero(), |maps| {
+                maps.rows_brought::<T>(tile_rows, operand.rows(), operand.form().along_depth)
+            })
+        });
+        let number = self.pipeline.fill((left + right) * LINE_BYTES, |stage| {
             (0..2).for_each(|side| self.load_boxes(&operands[side], stage, side, done));
         });
         let along_depth =
-            operands.each_ref().map(|it| bulk_map(it).is_none() || it.form().along_depth);
+            operands.each_ref().map(|it| bulk_maps(it).is_none() || it.form().along_depth);
         Stage { number, along_depth }
     }
 
@@ -102,18 +106,20 @@ impl<T: MatmulScalar> Ring<T> {
         side: usize,
         done: Val<usize>,
     ) {
-        let Some((stored, map)) = operand.stored().zip(bulk_map(operand)) else { return };
+        let Some((stored, maps)) = operand.stored().zip(bulk_maps(operand)) else { return };
         let (member, depth) =
             (stored.member * stored.batch_stride.min(1), operand.corner[1] + done);
-        for number in 0..self.setup.tiling.tile[side] / BOX_LINES {
-            let outer = operand.corner[0] + number * BOX_LINES;
+        for first in (0..self.setup.tiling.tile[side]).step_by(maps.box_rows) {
+            let outer = operand.corner[0] + first;
             let origin = if stored.form.along_depth {
                 [depth, outer, member]
             } else {
                 [outer, depth, member]
             };
-            let to = self.boxes.address(self.index(stage, side, number.into()));
-            self.pipeline.load_box(stage, map, origin, to);
+            let to = self.boxes.address(self.index(stage, side, (first / PANEL_ROWS).into()));
+            maps.with_map(first, operand.rows(), &|map| {
+                self.pipeline.load_box(stage, map, origin, to)
+            });
         }
     }
 
@@ -126,9 +132,10 @@ impl<T: MatmulScalar> Ring<T> {
     fn operand(&self, stage: Stage, side: usize, step: usize) -> SwizzledTile {
         let along_depth = stage.along_depth[side];
         let first = if side == 0 { sub_group::id() / SUB_GROUPS } else { Val::zero() };
-        let skip = if along_depth { LINE_BYTES } else { BOX_BYTES } / STEPS * step / size_of::<T>();
+        let skip =
+            if along_depth { LINE_BYTES } else { PANEL_BYTES } / STEPS * step / size_of::<T>();
         let start = self.boxes.address(self.index(stage.number, side, first) + skip);
-        SwizzledTile { start, panel_bytes: (!along_depth).then_some(BOX_BYTES as u32) }
+        SwizzledTile { start, panel_bytes: (!along_depth).then_some(PANEL_BYTES as u32) }
     }
 
     /// Starts to multiply the left operand of one stage, or the `held` entries of a tile, by the right
@@ -166,7 +173,7 @@ impl<T: MatmulScalar> Ring<T> {
         let (tile, start) = (self.setup.tiling.tile, self.index(stage.number, side, Val::zero()));
         for at in (local_id()..tile[side] * tile[2]).step_by(local_size()) {
             let (line, along) = (at / tile[2], at % tile[2]);
-            let depth = if stage.along_depth[side] { along } else { line % BOX_LINES };
+            let depth = if stage.along_depth[side] { along } else { line % PANEL_ROWS };
             self.boxes.store_if(
                 start + bulk::swizzled::<T>(line, along),
                 Val::zero(),
@@ -217,7 +224,7 @@ impl<T: MatmulScalar> Turns<'_, T> {
         }
         if self.overruns && self.depth - done < ring.setup.tiling.tile[2] {
             #[unroll]
-            for side in [0, 1].into_iter().filter(|&side| bulk_map(&self.operands[side]).is_some())
+            for side in [0, 1].into_iter().filter(|&side| bulk_maps(&self.operands[side]).is_some())
             {
                 ring.cut(stage, side, self.depth - done);
             }
@@ -234,7 +241,8 @@ impl<T: MatmulScalar> Turns<'_, T> {
 
 /// # Safety
 ///
-/// As for `MainLoop::accumulate`. An operand is a tile only if it is the left, and [`can_hold`] it.
+/// As for `MainLoop::accumulate`. An operand is a tile only if it is the left, and [`can_hold`] it. If an
+/// operand's boxes are fitted, the tile's entries past the edges become zero.
 #[device]
 pub(super) unsafe fn add_product<T: MatmulScalar>(
     setup: Setup,
@@ -245,7 +253,7 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
 ) {
     let (tiling, stage_depth) = (setup.tiling, setup.tiling.tile[2]);
     let is_written =
-        |side: &usize| bulk_map(&operands[*side]).is_none() && operands[*side].tile().is_none();
+        |side: &usize| bulk_maps(&operands[*side]).is_none() && operands[*side].tile().is_none();
     let image = Image { strides: [stage_depth, 1], len: 0 };
     let loader = |side: usize| {
         (side, Loader::by_elements(&operands[side], [tiling.tile[side], stage_depth], image))
@@ -276,4 +284,7 @@ pub(super) unsafe fn add_product<T: MatmulScalar>(
     }
     tile.entries = sums.finish();
     ring.pipeline.release(last, depth > 0);
+    if operands.iter().filter_map(bulk_maps).any(Maps::are_fitted) {
+        boxes::clear_past_the_edges(tile, operands.each_ref().map(Source::rows));
+    }
 }
