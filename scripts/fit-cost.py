@@ -18,7 +18,7 @@ ENGINES = ["Registers", "Fragments", "WarpGroups"]
 ITEMS_IN_PART = [1, 32, 128]
 # The bytes of an element and of a sum, and a guess at each engine's rate.
 TYPES = {
-    "f16": (2, 4, [180, 1900, 4350]),
+    "f16": (2, 4, [180, 1900, 5250]),
     "f32": (4, 4, [180]),
     "f64": (8, 8, [90, 217]),
     "c32": (8, 8, [45]),
@@ -31,9 +31,10 @@ FIGURES = {
     "narrow_load": [0.017, 0.037, 0.03],
     "store": [0.008, 0.024, 0.026],
     "narrow_store": [0.078, 0.063, 0.04],
+    "load": [0.00001, 0.00001, 0.002],
     "split_sector": [0.0001, 0.003, 0.003],
     "short_run": [0.01, 0.5, 0.01],
-    "contention": [0.0001],
+    "pairing": [120],
     "memory": [0.046],
     "workspace": [0.08],
     "launch": [2600],
@@ -50,12 +51,15 @@ def describe(ty, line):
     words = line.split()
     transpose = words.pop(4)
     m, n, k, batch = map(int, words[:4])
-    rows, cols, depth, down, across, _, per_unit, splits, repack = map(int, words[5:14])
+    rows, cols, depth, down, across, _, per_unit, splits, repack, shared = map(int, words[5:15])
     engine, (size, sum_size, rates) = ENGINES.index(words[4]), TYPES[ty]
     is_bulk, vector = words[4] == "WarpGroups", 16 // size
     items = ITEMS_IN_PART[engine] * (rows // down) * (cols // across)
-    narrow = split_lines = crowded_lines = workspace = repacks = short_lines = 0
-    for outer, side, along_depth in [(n, rows, transpose[1] == "n"), (m, cols, transpose[0] == "t")]:
+    narrow = loaded_lines = split_lines = workspace = repacks = short_lines = 0
+    operands = [(n, rows, transpose[1] == "n"), (m, cols, transpose[0] == "t")]
+    for number, (outer, side, along_depth) in enumerate(operands, 1):
+        own_lines = side / 2 if shared == number else side
+        loaded_lines += own_lines
         lines, ld = (outer, k) if along_depth else (k, outer)
         short_lines += outer * (along_depth and depth * size < 128)
         width, is_split = min(vector, ld & -ld), ld * size % 32 != 0
@@ -64,23 +68,23 @@ def describe(ty, line):
             repacks = 1
             continue
         narrow += side * depth // width * (width < vector)
-        split_lines += side * is_split
-        crowded_lines += side * (is_bulk and is_split) / (-(-outer // side) * batch)
+        split_lines += own_lines * is_split
     if words[4] == "Fragments" and narrow > MAX_NARROW_PIECES * items:
         return None
     split_depth = round_up(-(-k // splits), depth)
     splits = -(-k // split_depth)
     is_split = splits > 1
+    tiles = round_up(-(-n // rows), 1 + (shared == 2)) * round_up(-(-m // cols), 1 + (shared == 1))
     return dict(
         case=(ty, m, n, k, batch, transpose), tiling=(ty, *words[4:12]), engine=engine, guess=rates[engine],
-        groups=-(-n // rows) * -(-m // cols) * batch * splits, per_unit=per_unit, items=items,
+        groups=tiles * batch * splits, is_paired=shared > 0, per_unit=per_unit, items=items,
         stages=split_depth // depth, volume=rows * cols * depth, narrow=narrow,
-        split_bytes=split_lines * depth * size, crowded_bytes=crowded_lines * depth * size / splits,
+        split_bytes=split_lines * depth * size, loaded_bytes=loaded_lines * depth * size,
         tile_bytes=rows * cols * (sum_size if is_split else size),
         store_bytes=16 if is_split else min(vector, m & -m) * size,
         bytes=(m * k + n * k + m * n) * batch * size, short_bytes=short_lines * k * batch * size,
         workspace=workspace + is_split * splits * m * n * batch * sum_size,
-        launches=1 + repacks + is_split, time=1e3 * float(words[14]),
+        launches=1 + repacks + is_split, time=1e3 * float(words[15]),
     )
 
 
@@ -90,11 +94,11 @@ def model(x, units, f, rate):
     waves = np.ceil(turns / x.per_unit)
     wanted, last_wave = np.minimum(x.per_unit, np.ceil(BUSY_ITEMS / x.items)), turns - (waves - 1) * x.per_unit
     lost = f.idle * np.maximum(0, 1 / last_wave - 1 / wanted)
-    stage = x.volume / rate + f.narrow_load * x.narrow + f.split_sector * x.split_bytes
-    stage += f.contention * x.crowded_bytes * np.minimum(x.groups, units)
+    stage = x.volume / rate + f.narrow_load * x.narrow
+    stage += f.load * x.loaded_bytes + f.split_sector * x.split_bytes
     byte = f.store + f.narrow_store * (x.store_bytes < 16) / x.store_bytes
     loop = x.stages * np.maximum((turns + lost) * stage, waves * f.latency)
-    tiles = waves * f.start + loop + turns * x.tile_bytes * byte
+    tiles = f.pairing * x.is_paired + waves * f.start + loop + turns * x.tile_bytes * byte
     extras = x.workspace * f.workspace / units + x.launches * f.launch
     return np.hypot(tiles, (x.bytes + f.short_run * x.short_bytes) * f.memory / units) + extras
 

@@ -13,6 +13,9 @@ const WAIT: &str = "{ .reg .pred done; AGAIN: mbarrier.try_wait.parity.shared::c
                     @!done bra AGAIN; }";
 
 pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
+    if let BulkOp::Elect(result) = op {
+        printer.line(format!("u32 {};", value(*result)));
+    }
     let at = |address: &Address| ("r", printer.shared_address(address));
     let word = |of: &Value| ("r", format!("(u32){}", value(*of)));
     let map = |map: &u32| ("l", format!("(u64)&map{map}"));
@@ -29,18 +32,38 @@ pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
             vec![],
             vec![at(free), word(parity), at(full), word(bytes)],
         ),
+        BulkOp::Arrive(barrier) if printer.kernel.is_paired => {
+            let arrive = |rank| {
+                format!(
+                    "mapa.shared::cluster.u32 at, %0, {rank}; mbarrier.arrive.shared::cluster.b64 _, [at];"
+                )
+            };
+            (format!("{{ .reg .u32 at; {} {} }}", arrive(0), arrive(1)), vec![], vec![at(barrier)])
+        }
         BulkOp::Arrive(barrier) => {
             ("mbarrier.arrive.shared::cta.b64 _, [%0];".into(), vec![], vec![at(barrier)])
         }
         BulkOp::WaitPhase { barrier, parity } => {
             (WAIT.into(), vec![], vec![at(barrier), word(parity)])
         }
-        BulkOp::Load { map: number, origin: [x, y, z], to, barrier } => (
-            "cp.async.bulk.tensor.3d.shared::cluster.global.tile.mbarrier::complete_tx::bytes \
-             [%0], [%1, {%2, %3, %4}], [%5];"
-                .into(),
+        BulkOp::Load { map: number, other_map, to_pair, origin: [x, y, z], to, barrier } => {
+            let map = other_map.map_or(map(number), |(other, is_taken)| {
+                ("l", format!("(u64)({} ? &map{other} : &map{number})", value(is_taken)))
+            });
+            let (kind, ranks) = if *to_pair { (".multicast::cluster", ", 3") } else { ("", "") };
+            let copy = format!(
+                "cp.async.bulk.tensor.3d.shared::cluster.global.tile.mbarrier::complete_tx::bytes{kind} \
+                 [%0], [%1, {{%2, %3, %4}}], [%5]{ranks};"
+            );
+            (copy, vec![], vec![at(to), map, word(x), word(y), word(z), at(barrier)])
+        }
+        BulkOp::PrefetchMap(number) => {
+            ("prefetch.tensormap [%0];".into(), vec![], vec![map(number)])
+        }
+        BulkOp::Elect(result) => (
+            "{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }".into(),
+            vec![("=r", value(*result))],
             vec![],
-            vec![at(to), map(number), word(x), word(y), word(z), at(barrier)],
         ),
         BulkOp::Store { map: number, origin: [x, y, z], from } => (
             "cp.async.bulk.tensor.3d.global.shared::cta.tile.bulk_group [%0, {%1, %2, %3}], [%4]; \
@@ -58,6 +81,9 @@ pub(super) fn print(printer: &mut Printer<'_>, op: &BulkOp) {
             (format!("setmaxnreg.{direction}.sync.aligned.u32 {count};"), vec![], vec![])
         }
         BulkOp::ConsumerBarrier(count) => (format!("bar.sync 1, {count};"), vec![], vec![]),
+        BulkOp::PairBarrier => {
+            ("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed; barrier.cluster.wait;".into(), vec![], vec![])
+        }
         BulkOp::BeginMultiplies(used) => {
             ("wgmma.fence.sync.aligned;".into(), updated(used), vec![])
         }

@@ -153,7 +153,8 @@ impl Target {
             Dialect::Cuda => {
                 let groups = kernel.groups_per_unit.map(|groups| format!(", {groups}"));
                 let groups = groups.unwrap_or_default();
-                format!("extern \"C\" __global__ void __launch_bounds__({size}{groups})")
+                let pairs = if kernel.is_paired { " __cluster_dims__(2, 1, 1)" } else { "" };
+                format!("extern \"C\" __global__ void __launch_bounds__({size}{groups}){pairs}")
             }
             // NVIDIA's compiler heeds a cap on registers only if it is not told the size.
             Dialect::OpenCl if self.sm().is_some() && kernel.groups_per_unit.is_some() => {

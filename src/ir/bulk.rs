@@ -45,52 +45,46 @@ pub enum LeftOperand {
 /// A phase barrier is one `U64` of a shared array.
 ///
 /// `Acquire` and `Load` are recorded as the whole work-group's, and the `producer` pass gives them to
-/// one work-item. Only that pass makes `InitBarrier`, `SetRegisters` and `ConsumerBarrier`.
+/// one work-item. Only that pass makes `InitBarrier`, `PrefetchMap`, `Elect`, `SetRegisters`, `ConsumerBarrier`
+/// and `PairBarrier`.
 #[derive(Clone, Debug)]
 pub enum BulkOp {
     /// Makes a phase barrier whose phase ends after this many arrivals.
-    InitBarrier {
-        barrier: Address,
-        arrivals: u32,
-    },
+    InitBarrier { barrier: Address, arrivals: u32 },
     /// Waits for the end of `free`'s phase of this parity. Then it arrives at `full`, and makes that
     /// phase also wait for `bytes` of bulk copies. Each warp-group must arrive at `free`.
-    Acquire {
-        free: Address,
-        parity: Value,
-        full: Address,
-        bytes: Value,
-    },
+    Acquire { free: Address, parity: Value, full: Address, bytes: Value },
+    /// In a paired kernel, it arrives at the barrier of both work-groups.
     Arrive(Address),
     /// Waits for the end of the phase whose parity is `parity`.
-    WaitPhase {
-        barrier: Address,
-        parity: Value,
-    },
+    WaitPhase { barrier: Address, parity: Value },
     /// Starts to copy the box at `origin` (three `U32`) into shared memory.
     Load {
         map: u32,
+        /// Another map, and a condition under which that is taken instead.
+        other_map: Option<(u32, Value)>,
+        /// Whether both work-groups of a pair get it, and count it at their barriers.
+        to_pair: bool,
         origin: [Value; 3],
         to: Address,
         barrier: Address,
     },
+    /// Brings a map to the copy engine ahead of its first use.
+    PrefetchMap(u32),
+    /// Defines a `U32` that is 1 in one work-item of the sub-group, and 0 in the others.
+    Elect(Value),
     /// Starts to copy a box out of shared memory, as a batch of its own.
-    Store {
-        map: u32,
-        origin: [Value; 3],
-        from: Address,
-    },
+    Store { map: u32, origin: [Value; 3], from: Address },
     /// Waits until at most this many of the work-item's stores are still reading shared memory.
     WaitStores(u32),
     /// Makes the work-item's writes to shared memory visible to the copy engine.
     PublishShared,
     /// Gives each work-item of the warp-group this many registers: more than before if `grow`.
-    SetRegisters {
-        count: u32,
-        grow: bool,
-    },
+    SetRegisters { count: u32, grow: bool },
     /// A barrier of this many work-items, which come before the producer's warp-group.
     ConsumerBarrier(u32),
+    /// A barrier of both work-groups of a pair, after which each can use the phase barriers that the other has made.
+    PairBarrier,
     /// Orders earlier accesses to these variables before the multiplies that follow.
     BeginMultiplies(Vec<Variable>),
     /// Starts a product of 64 rows, `2 * accumulator.len()` columns and 32 bytes of depth. It adds
@@ -105,8 +99,5 @@ pub enum BulkOp {
     /// Closes the current batch of multiplies.
     CommitMultiplies,
     /// Waits until at most `pending` batches are unfinished. `settled` may be read afterwards.
-    WaitMultiplies {
-        pending: u32,
-        settled: Vec<Variable>,
-    },
+    WaitMultiplies { pending: u32, settled: Vec<Variable> },
 }

@@ -78,6 +78,8 @@ pub struct Kernel {
     pub sub_group_size: u32,
     /// How many work-groups should fit on a compute unit at once, as a hint to the compiler.
     pub groups_per_unit: Option<u32>,
+    /// Whether work-groups `2 i` and `2 i + 1` run side by side, and bulk copies can fill the stages of both.
+    pub is_paired: bool,
     /// Whether floats may be fused, and their functions approximated.
     pub fast_math: bool,
     /// The buffer arguments. Each is a whole allocation, and several may be the same one.

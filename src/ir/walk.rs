@@ -91,6 +91,7 @@ macro_rules! parts {
                 Self::Let(result, _)
                 | Self::Atomic { result, .. }
                 | Self::Shuffle { result, .. }
+                | Self::Bulk(BulkOp::Elect(result))
                 | Self::Recorded(Recorded::For(Counted { index: result, .. })) => std::slice::$one(result),
                 Self::Load { results, .. } => results,
                 Self::Matrix(MatrixOp::Entry { results, .. }) => results,
@@ -185,9 +186,13 @@ macro_rules! parts {
                             inputs.extend(&$($mutable)? right.strides);
                             inputs.extend(extent);
                         }
-                        Self::Bulk(BulkOp::Load { origin, .. } | BulkOp::Store { origin, .. }) => {
+                        Self::Bulk(BulkOp::Load { origin, other_map, .. }) => {
                             inputs.extend(origin);
+                            if let Some((_, is_taken)) = other_map {
+                                inputs.push(is_taken);
+                            }
                         }
+                        Self::Bulk(BulkOp::Store { origin, .. }) => inputs.extend(origin),
                         _ => {}
                     }
                     return inputs;

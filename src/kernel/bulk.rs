@@ -68,6 +68,14 @@ pub fn store_box(map: Const<u32>, origin: [Val<usize>; 3], from: Address) {
     emit(BulkOp::Store { map: *map, origin: origin.map(word), from });
 }
 
+/// How a box is loaded, as in [`BulkOp::Load`].
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub map: Const<u32>,
+    pub other_map: Option<(Const<u32>, Val<bool>)>,
+    pub to_pair: bool,
+}
+
 /// The order in which stages are filled and given back. Two phase barriers for each stage say that it
 /// is full and that it is free again.
 pub struct Pipeline {
@@ -90,31 +98,45 @@ impl Pipeline {
 
     /// Gives the next stage once it is free, and `load` has filled it with `bytes` of boxes.
     pub fn fill(&self, bytes: Val<usize>, load: impl FnOnce(Val<usize>)) -> Val<usize> {
+        let [stage, parity] = self.acquire(bytes);
+        load(stage);
+        emit(BulkOp::WaitPhase { barrier: self.full.address(stage), parity: word(parity) });
+        stage
+    }
+
+    /// Waits until every stage is free. A work-group of a pair must last until the other has said so.
+    pub fn drain(&self) {
+        for _ in 0..self.stages {
+            self.acquire(Val::zero());
+        }
+    }
+
+    /// The next stage and its parity, once it is free.
+    fn acquire(&self, bytes: Val<usize>) -> [Val<usize>; 2] {
         let read = |variable| Val::<u32>::of(with(|tracer| tracer.read(variable)));
         let [stage, parity] = self.cursor.map(|variable| read(variable).cast::<usize>().small());
         let (free, full) = (self.free.address(stage), self.full.address(stage));
         // Waiting for the phase before the first ends at once, so the first lap finds each stage free.
         emit(BulkOp::Acquire { free, parity: word(parity ^ 1), full, bytes: word(bytes) });
-        load(stage);
-        emit(BulkOp::WaitPhase { barrier: full, parity: word(parity) });
         let stays = stage.below(self.stages - 1);
         let next = [select(stays, stage + 1, 0), select(stays, parity, parity ^ 1)].map(word);
         for (variable, value) in self.cursor.into_iter().zip(next) {
             with(|tracer| tracer.emit(Statement::Assign(variable, value)));
         }
-        stage
+        [stage, parity]
     }
 
     /// Starts to copy the box at `origin`, whose bytes count towards filling `stage`.
-    pub fn load_box(
-        &self,
-        stage: Val<usize>,
-        map: Const<u32>,
-        origin: [Val<usize>; 3],
-        to: Address,
-    ) {
+    pub fn load_box(&self, stage: Val<usize>, load: Load, origin: [Val<usize>; 3], to: Address) {
+        let Load { map, other_map, to_pair } = load;
+        let other_map = other_map.map(|(map, is_taken)| {
+            (*map, {
+                let id = is_taken.id();
+                with(|tracer| tracer.value(id))
+            })
+        });
         let (origin, barrier) = (origin.map(word), self.full.address(stage));
-        emit(BulkOp::Load { map: *map, origin, to, barrier });
+        emit(BulkOp::Load { map: *map, other_map, to_pair, origin, to, barrier });
     }
 
     /// Says that this warp-group is done with a stage, if `condition` holds.

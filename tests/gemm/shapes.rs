@@ -5,7 +5,7 @@ use compat::collective::MatmulScalar;
 use compat::linalg::{Engine, GemmOptions, gemm_with, gemm_workspace_bytes};
 use compat::prelude::*;
 use compat::testing::{HostMatrix, assert_close, reference_gemm};
-use compat::{Aspect, Result};
+use compat::{Aspect, Result, Triangle};
 
 use crate::common::{Suite, compiles_quickly};
 use crate::compiles::compiles;
@@ -19,6 +19,8 @@ pub fn register(suite: &mut Suite) {
     register_type::<i8, i32>(suite, "i8");
     suite.case("gemm::last_boxes::f16", last_boxes::<f16>).needs(Aspect::WarpGroupMatrix);
     suite.case("gemm::last_boxes::tf32", last_boxes::<f32>).needs(Aspect::WarpGroupMatrix);
+    suite.case("gemm::pairs::f16", pairs::<f16>).needs(Aspect::WarpGroupMatrix);
+    suite.case("gemm::pairs::tf32", pairs::<f32>).needs(Aspect::WarpGroupMatrix);
     suite.case("gemm::shrinking::f16", shrinking::<f16>).posing().exclusive();
     suite.case("gemm::shrinking::f32", shrinking::<f32>).posing().exclusive();
 }
@@ -59,11 +61,34 @@ fn last_boxes<T: Input + Output<T>>(queue: &Queue) -> Result<()> {
     let tilings = tilings::<T>(queue.device(), &options, Engine::WarpGroups);
     for tiling in [tilings[0], tilings[tilings.len() - 1]] {
         // SAFETY: the tiling is one of the library's own.
-        let options = unsafe { options.clone().tiling(tiling, Some(1)) };
+        let options = unsafe { options.clone().tiling(tiling, Some(1)) }.shared(None);
         for layout in [RowMajor, ColumnMajor] {
             for (m, n) in SIDES.into_iter().zip(SIDES.into_iter().rev()) {
                 let problem = Problem::plain([m, n, 72], [layout, layout, RowMajor]);
                 Problem { batch: 2, ..problem.aligned([16; 3]) }.check::<T, T>(queue, &options)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Pairs of work-groups that share either operand: with an odd number of tiles, with more than the device holds at
+/// once, and in a batch with a split depth. A triangle gets none, even if it asks.
+fn pairs<T: Input + Output<T>>(queue: &Queue) -> Result<()> {
+    let options = GemmOptions::default().tf32(true);
+    let tilings = tilings::<T>(queue.device(), &options, Engine::WarpGroups);
+    for tiling in [tilings[0], tilings[tilings.len() - 1]] {
+        for (side, layout) in [(0, RowMajor), (1, ColumnMajor), (0, ColumnMajor), (1, RowMajor)] {
+            let plain = |extent| Problem::plain(extent, [layout, layout, RowMajor]).aligned([8; 3]);
+            for (problem, splits) in [
+                (plain([9, 7, 5]), 1),
+                (plain([2317, 2099, 72]), 1),
+                (Problem { batch: 3, ..plain([300, 530, 840]) }, 2),
+                (Problem { triangle: Some(Triangle::Lower), ..plain([1100, 1100, 136]) }, 1),
+            ] {
+                // SAFETY: the tiling is one of the library's own.
+                let options = unsafe { options.clone().tiling(tiling, Some(splits)) };
+                problem.check::<T, T>(queue, &options.shared(Some(side)).repack(false))?;
             }
         }
     }

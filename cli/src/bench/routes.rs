@@ -5,7 +5,8 @@
 //! ```
 //!
 //! Each line has a product (`m n k batch` and its transposes), a route (engine, tile, part, stages,
-//! work-groups to a unit, splits, whether it repacks) and the device's time in microseconds.
+//! work-groups to a unit, splits, whether it repacks, and 1 or 2 if pairs share the left or the right operand) and
+//! the device's time in microseconds.
 
 use std::time::{Duration, Instant};
 
@@ -78,12 +79,14 @@ struct Route {
     tiling: Tiling,
     splits: usize,
     repack: bool,
+    shared: Option<usize>,
 }
 
 impl Route {
     fn options(self) -> GemmOptions {
         // SAFETY: it is a tiling of the tables, or one that is being tried for them.
-        unsafe { GemmOptions::default().tiling(self.tiling, Some(self.splits)) }.repack(self.repack)
+        let tiled = unsafe { GemmOptions::default().tiling(self.tiling, Some(self.splits)) };
+        tiled.repack(self.repack).shared(self.shared)
     }
 }
 
@@ -120,12 +123,17 @@ impl<T: Input> Product<'_, T> {
     fn routes(&mut self, device: &Device, tiling: Tiling, splits: usize) -> Result<Vec<Route>> {
         let ([a, b], d) = self.matrices()?;
         let with_bytes = |repack| {
-            let route = Route { tiling, splits, repack };
+            let route = Route { tiling, splits, repack, shared: None };
             Some((route, gemm_workspace_bytes(device, a, b, d.as_matrix(), &route.options()).ok()?))
         };
         let mut routes: Vec<_> = [true, false].into_iter().filter_map(with_bytes).collect();
         routes.dedup_by_key(|(_, bytes)| *bytes);
-        Ok(routes.into_iter().map(|(route, _)| route).collect())
+        let sharings: &[_] = match tiling.engine {
+            Engine::WarpGroups => &[None, Some(0), Some(1)],
+            _ => &[None],
+        };
+        let each = |(route, _)| sharings.iter().map(move |&shared| Route { shared, ..route });
+        Ok(routes.into_iter().flat_map(each).collect())
     }
 }
 
@@ -197,14 +205,15 @@ fn time<T: Input>(queue: &Queue, product: &mut Product<'_, T>, tilings: &[Tiling
         }
     }
     let transpose = format!("{:?}", product.transpose).to_lowercase();
-    for (Route { tiling, splits, repack }, event) in events {
+    for (Route { tiling, splits, repack, shared }, event) in events {
         let Tiling { engine, tile: [rows, cols, depth], part: [down, across], .. } = tiling;
         let microseconds = event.elapsed()?.as_secs_f64() * 1e6 / calls as f64;
         println!(
-            "{m} {n} {k} {batch} {transpose} {engine:?} {rows} {cols} {depth} {down} {across} {} {} {splits} {} {microseconds:.2}",
+            "{m} {n} {k} {batch} {transpose} {engine:?} {rows} {cols} {depth} {down} {across} {} {} {splits} {} {} {microseconds:.2}",
             tiling.stages,
             tiling.groups_per_unit,
             u8::from(repack),
+            shared.map_or(0, |side| side + 1),
         );
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::operand::{lines, members};
 use super::{Tile, vector_len};
 use crate::ScalarType;
 use crate::ir::TensorMap;
-use crate::kernel::bulk::LINE_BYTES;
+use crate::kernel::bulk::{LINE_BYTES, Load};
 use crate::prelude::*;
 
 /// The rows in a panel of a stage. No whole box has fewer.
@@ -21,19 +21,27 @@ pub(super) struct Boxes {
     last: Option<TensorMap>,
     /// The rows in a whole box.
     rows: Const<usize>,
+    /// Whether the work-groups of a pair take turns to load them for both.
+    are_shared: Const<bool>,
 }
 
 impl Boxes {
     /// For any block of the operand, in any tiling.
     pub fn plain<T: Element>(operand: &Matrix<'_, T>) -> Self {
-        Self { whole: in_boxes(operand, PANEL_ROWS), last: None, rows: Const(PANEL_ROWS) }
+        let whole = in_boxes(operand, PANEL_ROWS);
+        Self { whole, last: None, rows: Const(PANEL_ROWS), are_shared: Const(false) }
     }
 
     /// For blocks that start at multiples of `tile_rows`. A line across the depth holds only a panel's rows.
-    pub fn fitted<T: Element>(operand: &Matrix<'_, T>, tile_rows: usize) -> Self {
+    pub fn fitted<T: Element>(operand: &Matrix<'_, T>, tile_rows: usize, are_shared: bool) -> Self {
         let rows = if operand.layout() == Layout::RowMajor { tile_rows } else { PANEL_ROWS };
         let last = in_boxes(operand, (operand.rows() - 1) % rows + 1);
-        Self { whole: in_boxes(operand, rows), last: Some(last), rows: Const(rows) }
+        Self {
+            whole: in_boxes(operand, rows),
+            last: Some(last),
+            rows: Const(rows),
+            are_shared: Const(are_shared),
+        }
     }
 }
 
@@ -75,11 +83,17 @@ pub(super) struct Maps {
     whole: Const<u32>,
     last: Option<Const<u32>>,
     pub box_rows: usize,
+    pub are_shared: bool,
 }
 
 impl Maps {
     pub fn of(boxes: Traced<Boxes>) -> Self {
-        Self { whole: boxes.whole, last: boxes.last, box_rows: *boxes.rows }
+        Self {
+            whole: boxes.whole,
+            last: boxes.last,
+            box_rows: *boxes.rows,
+            are_shared: *boxes.are_shared,
+        }
     }
 
     pub fn are_fitted(self) -> bool {
@@ -97,18 +111,13 @@ impl Maps {
         if self.are_fitted() { rows.min(tile_rows).div_ceil(unit) * unit } else { tile_rows.into() }
     }
 
-    /// Calls `load` with the map of the box that starts at row `first` of a block of `rows`, if there is one.
-    #[device]
-    pub fn with_map(&self, first: usize, rows: Val<usize>, load: &(impl Fn(Const<u32>) + Sync)) {
-        if let Some(last) = self.last {
-            if rows >= first + self.box_rows {
-                load(self.whole);
-            } else if rows > first {
-                load(last);
-            }
-        } else {
-            load(self.whole);
-        }
+    /// How to load the box that starts at row `first` of a block of `rows`, and whether this work-group does so
+    /// in this turn of its main loop.
+    pub fn load(self, first: usize, rows: Val<usize>, turn: Val<usize>) -> (Load, Val<bool>) {
+        let other_map = self.last.map(|last| (last, rows.below(first + self.box_rows)));
+        let exists = Val::from(first).below(rows) | !self.are_fitted();
+        let is_its_turn = ((turn ^ group_id()) % 2).below(1usize) | !self.are_shared;
+        (Load { map: self.whole, other_map, to_pair: self.are_shared }, exists & is_its_turn)
     }
 }
 

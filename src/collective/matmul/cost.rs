@@ -3,7 +3,7 @@
 //! A compute unit takes its work-groups in turns, of which a wave is resident at once. A stage takes
 //! as long as the multiplies of all those, or as one load if that is longer.
 //!
-//! The figures for a GPU are fitted to the times that `compat bench routes` measures on an H200;
+//! The figures for a GPU are fitted to the times that `compat bench routes` measures on an H100 or H200;
 //! `scripts/fit-cost.py` makes such a fit. The rows' speeds scale them to each tiling.
 
 use super::plan::Product;
@@ -14,6 +14,8 @@ use crate::{DeviceInfo, DeviceKind, Element, Matrix};
 
 /// The work-items that keep a compute unit busy, if its registers hold so many.
 const BUSY_ITEMS: usize = 512;
+/// What the work-groups of a pair take to meet.
+const PAIRING: f64 = 120.0;
 
 /// What one compute unit takes for each part of an engine's work.
 struct Work {
@@ -27,10 +29,9 @@ struct Work {
     idle: f64,
     /// For each piece of an operand that is narrower than a vector.
     narrow_load: f64,
-    /// For each byte of an operand whose lines start inside sectors.
+    /// For each byte of an operand that it loads itself, and again if the operand's lines start inside sectors.
+    load: f64,
     split_sector: f64,
-    /// The same again for each compute unit that loads that byte at the same time.
-    contention: f64,
     /// The share that memory takes longer for an operand of whose lines a stage takes less than a cache line.
     short_run: f64,
     /// For each byte of a tile of the result, and for each store that is narrower than a vector.
@@ -40,10 +41,10 @@ struct Work {
 
 #[rustfmt::skip]
 impl Work {
-    const REGISTERS: Self = Self { rate: 170.0, start: 530.0, latency: 460.0, idle: 1.2, narrow_load: 0.0041, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.0032, narrow_store: 0.04 };
-    const FRAGMENTS: Self = Self { rate: 1800.0, start: 1300.0, latency: 230.0, idle: 0.65, narrow_load: 0.04, split_sector: 0.0007, contention: 0.0, short_run: 0.58, store: 0.017, narrow_store: 0.038 };
-    const WARP_GROUPS: Self = Self { rate: 3830.0, start: 610.0, latency: 170.0, idle: 0.2, narrow_load: 0.0, split_sector: 0.0044, contention: 0.00011, short_run: 0.0, store: 0.02, narrow_store: 0.029 };
-    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, split_sector: 0.0, contention: 0.0, short_run: 0.0, store: 0.5, narrow_store: 0.0 };
+    const REGISTERS: Self = Self { rate: 170.0, start: 530.0, latency: 460.0, idle: 1.2, narrow_load: 0.0041, load: 0.0, split_sector: 0.0, short_run: 0.0, store: 0.0032, narrow_store: 0.04 };
+    const FRAGMENTS: Self = Self { rate: 1800.0, start: 1300.0, latency: 230.0, idle: 0.65, narrow_load: 0.04, load: 0.0, split_sector: 0.0007, short_run: 0.58, store: 0.017, narrow_store: 0.038 };
+    const WARP_GROUPS: Self = Self { rate: 5250.0, start: 390.0, latency: 130.0, idle: 0.2, narrow_load: 0.0, load: 0.0019, split_sector: 0.0076, short_run: 0.0, store: 0.031, narrow_store: 0.025 };
+    const CPU: Self = Self { rate: 45.0, start: 0.0, latency: 0.0, idle: 0.0, narrow_load: 0.0, load: 0.0, split_sector: 0.0, short_run: 0.0, store: 0.5, narrow_store: 0.0 };
 }
 
 impl Work {
@@ -143,7 +144,7 @@ fn tiles_time<T: MatmulScalar>(
     route: Route,
     speed: usize,
 ) -> f64 {
-    let Route { tiling, tiles, splits, split_depth, repack } = route;
+    let Route { tiling, tiles, splits, split_depth, repack, shared } = route;
     let [rows, cols, depth] = tiling.tile;
     let groups = product_of([tiles[0], tiles[1], product.batch, splits]);
     let turns = (groups / units(info) as f64).ceil();
@@ -152,17 +153,16 @@ fn tiles_time<T: MatmulScalar>(
     let last_wave = turns - (waves - 1.0) * tiling.groups_per_unit as f64;
     let lost_turns = work.idle * (last_wave.recip() - (wanted as f64).recip()).max(0.0);
 
-    let splits_sectors =
-        |&side: &usize| repack[side].is_none() && !is_on_sectors(&product.operands[side]);
-    let busy = groups.min(units(info) as f64);
-    let extra_load_time = |side: usize| {
-        let sharing = busy / product_of([tiles[side], product.batch, splits]);
-        (work.split_sector + work.contention * sharing)
-            * product_of([tiling.tile[side], depth, size_of::<T>()])
+    let load = |side: usize| {
+        let splits_sectors = repack[side].is_none() && !is_on_sectors(&product.operands[side]);
+        let byte = work.load + if splits_sectors { work.split_sector } else { 0.0 };
+        let share = if shared == Some(side) { 0.5 } else { 1.0 };
+        product_of([tiling.tile[side], depth, size_of::<T>()]) * share * byte
     };
     let stage = product_of([rows, cols, depth, 100]) / (work.rate * speed as f64)
         + work.narrow_load * route.narrow_pieces(product) as f64
-        + [0, 1].into_iter().filter(splits_sectors).map(extra_load_time).sum::<f64>();
+        + load(0)
+        + load(1);
     let stages = split_depth.div_ceil(depth) as f64;
 
     let (entry_bytes, store_bytes) = match splits {
@@ -171,7 +171,8 @@ fn tiles_time<T: MatmulScalar>(
     };
     let narrow_stores = if store_bytes < VECTOR_BYTES { 1.0 / store_bytes as f64 } else { 0.0 };
     let byte = work.store + work.narrow_store * narrow_stores;
-    waves * work.start
+    shared.map_or(0.0, |_| PAIRING)
+        + waves * work.start
         + stages * ((turns + lost_turns) * stage).max(waves * work.latency)
         + turns * product_of([rows, cols, entry_bytes]) * byte
 }

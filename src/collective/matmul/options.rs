@@ -15,6 +15,7 @@ pub struct MatmulOptions {
     pub(super) tiling: Option<Tiling>,
     pub(super) splits: Option<usize>,
     pub(super) repack: Option<bool>,
+    pub(super) shared: Option<Option<usize>>,
     pub(super) rows: RowSource,
     /// The most bytes of each part of the workspace.
     pub(super) room: Option<[usize; 3]>,
@@ -65,6 +66,13 @@ impl MatmulOptions {
     #[must_use]
     pub fn repack(self, wanted: bool) -> Self {
         Self { repack: Some(wanted), ..self }
+    }
+
+    /// For tuning and tests: has pairs of work-groups share the operand on this side, where they can, or none.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn shared(self, side: Option<usize>) -> Self {
+        Self { shared: Some(side.map(|side| side.min(1))), ..self }
     }
 
     /// The default options, for a product that must fit in what `room_for_products` gave.

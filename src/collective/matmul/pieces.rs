@@ -73,9 +73,10 @@ impl<'a> Method<'a> {
     ) -> Option<Self> {
         let (info, [m, n, k]) = (device.info(), product.extent());
         let (tiling, speed) = tuning::for_pieces(info)?;
-        let tiles = schedule::tiles([m, n], [tiling.tile[0], tiling.tile[1]], product.triangle)?;
+        let tiles =
+            schedule::tiles([m, n], [tiling.tile[0], tiling.tile[1]], None, product.triangle)?;
         let repack = product.operands.map(|operand| Some(operand.layout()));
-        let route = Route { tiling, tiles, repack, splits: 1, split_depth: k };
+        let route = Route { tiling, tiles, repack, shared: None, splits: 1, split_depth: k };
         let simplest = MatmulOptions { splits: Some(1), repack: Some(false), ..Default::default() };
         let (plain, _) = recent::route(device, product, &simplest).ok()?;
         let method = Self { product, route, plain };

@@ -169,6 +169,17 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         Ok(Self { product, method, arithmetic })
     }
 
+    /// A user's kernel may end one work-group of a pair, which would leave the other waiting. So it gets none.
+    fn for_users_kernel<O: Element>(
+        device: &Device,
+        a: Matrix<'a, T>,
+        b: Matrix<'a, T>,
+        d: Matrix<'_, O>,
+        options: &MatmulOptions,
+    ) -> Result<Self> {
+        Self::new(device, a, b, d, &options.clone().shared(None))
+    }
+
     pub fn requirement(&self) -> Requirement {
         match self.method {
             Method::Zeros => Requirement::default(),
@@ -256,7 +267,9 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
     ) -> Result<[Operand<'a, T>; 2]> {
         let (is_bulk, tile) = (route.tiling.engine == Engine::WarpGroups, route.tiling.tile);
         let operands = repack(queue, self.product.operands, route.repack, workspace)?;
-        let boxes = |side: usize| is_bulk.then(|| Boxes::fitted(&operands[side], tile[side]));
+        let fitted =
+            |side: usize| Boxes::fitted(&operands[side], tile[side], route.shared == Some(side));
+        let boxes = |side: usize| is_bulk.then(|| fitted(side));
         Ok([0, 1].map(|side| Operand::over(operands[side], boxes(side))))
     }
 
@@ -300,7 +313,7 @@ impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
         d: MatrixMut<'a, O>,
         options: &MatmulOptions,
     ) -> Result<Self> {
-        let routed = Routed::new(queue.device(), a, b, d.as_matrix(), options)?;
+        let routed = Routed::for_users_kernel(queue.device(), a, b, d.as_matrix(), options)?;
         let parts = Parts::new(queue, &routed.requirement())?;
         // SAFETY: only the plan holds the workspace, and it holds the parts too.
         let plan = routed.plan(queue, d, unsafe { parts.lend() })?;
@@ -316,7 +329,7 @@ impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
         d: Matrix<'_, O>,
         options: &MatmulOptions,
     ) -> Result<usize> {
-        Ok(Routed::new(device, a, b, d, options)?.requirement().bytes())
+        Ok(Routed::for_users_kernel(device, a, b, d, options)?.requirement().bytes())
     }
 
     /// The range that the kernel must be launched on.

@@ -7,7 +7,9 @@ use super::main_loop::Tail;
 use super::partials::{self, Partials};
 use super::pieces::{self, Pieces};
 use super::schedule::require_range;
-use super::{Engine, MainLoop, MatmulScalar, Schedule, Streamed, Tile, bulk_store, tile_product};
+use super::{
+    Engine, MainLoop, MatmulScalar, Schedule, Streamed, Tile, bulk_store, tile_product, warp_groups,
+};
 use crate::kernel::trace::here;
 use crate::prelude::*;
 
@@ -112,5 +114,6 @@ fn multiply<T: MatmulScalar, O: Number>(
             }
         }
     }
+    warp_groups::finish(main_loop.setup.tiling, [&tiled.operands.0, &tiled.operands.1]);
     bulk_store::finish(output);
 }

@@ -1,4 +1,4 @@
-//! Chooses the tiling, the repacking and the split of one product, from its shape alone.
+//! Chooses the tiling, the repacking, the sharing and the split of one product, from its shape alone.
 
 use std::any::type_name;
 
@@ -31,6 +31,8 @@ pub(super) struct Route {
     pub tiles: [usize; 2],
     /// For each operand that is repacked, the layout of the copy.
     pub repack: [Option<Layout>; 2],
+    /// The side whose operand is loaded once for a pair of work-groups, which have neighbouring tiles.
+    pub shared: Option<usize>,
     /// The depth is cut into this many runs, whose products are summed afterwards.
     pub splits: usize,
     pub split_depth: usize,
@@ -92,7 +94,7 @@ impl Route {
             .shares_of(self.splits, self.split_depth);
         match self.tiling.engine {
             Engine::WarpGroups => {
-                schedule.resident(cost::units(info) * self.tiling.groups_per_unit)
+                schedule.resident(cost::units(info) * self.tiling.groups_per_unit, self.shared)
             }
             _ => schedule,
         }
@@ -198,12 +200,25 @@ impl<T: MatmulScalar> Problem<'_, T> {
         rows: impl IntoIterator<Item = &'r Row>,
     ) -> Option<Timed> {
         let [left, right] = [0, 1].map(|side| self.repack_choices(engine, side));
+        let sharings = self.sharing_choices(engine);
         let with_row = |row: &Row| {
             let repacks =
                 left.iter().flat_map(|&left| right.iter().map(move |&right| [left, right]));
-            repacks.filter_map(|repack| self.fastest_split(engine, row, repack)).reduce(faster)
+            let each =
+                repacks.flat_map(|repack| sharings.iter().map(move |&shared| (repack, shared)));
+            each.filter_map(|(repack, shared)| self.fastest_split(engine, row, repack, shared))
+                .reduce(faster)
         };
         rows.into_iter().filter_map(with_row).reduce(faster)
+    }
+
+    /// The side that pairs of work-groups share, if any. Only bulk copies can fill the stages of two.
+    fn sharing_choices(&self, engine: Engine) -> &[Option<usize>] {
+        match &self.options.shared {
+            _ if engine != Engine::WarpGroups || self.product.triangle.is_some() => &[None],
+            Some(forced) => std::slice::from_ref(forced),
+            None => &[None, Some(0), Some(1)],
+        }
     }
 
     /// An operand as it is, if the engine can take it so, and a copy, if that could be faster.
@@ -226,11 +241,12 @@ impl<T: MatmulScalar> Problem<'_, T> {
         engine: Engine,
         row: &Row,
         repack: [Option<Layout>; 2],
+        shared: Option<usize>,
     ) -> Option<Timed> {
         let (product, tiling) = (&self.product, row.tiling(engine));
         let ([m, n, k], [rows, cols, depth]) = (product.extent(), tiling.tile);
-        let tiles = schedule::tiles([m, n], [rows, cols], product.scheduled_triangle())?;
-        let whole = Route { tiling, tiles, repack, splits: 1, split_depth: k };
+        let tiles = schedule::tiles([m, n], [rows, cols], shared, product.scheduled_triangle())?;
+        let whole = Route { tiling, tiles, repack, shared, splits: 1, split_depth: k };
         if !self.can_run(whole) {
             return None;
         }

@@ -3,6 +3,9 @@
 //! Tiles are numbered over a rectangle. A triangle is cut into squares as large as a tile's longer
 //! side, and its far corner is turned over into the gap beside its near one. That makes a rectangle
 //! too, as in LAPACK's rectangular full packed format, so no work-group is left without work.
+//!
+//! Unless they take a triangle, work-groups may go in pairs that share an operand. A pair is dealt a *block* of two
+//! tiles, of which the second may lie past the edge. Otherwise a block is one tile.
 
 use super::{MainLoop, MatmulScalar};
 use crate::Triangle;
@@ -24,6 +27,13 @@ struct Form {
     triangle: Option<Triangle>,
     /// Whether a work-group takes one tile after another.
     is_resident: bool,
+    /// The side whose operand a pair of resident work-groups shares.
+    shared: Option<usize>,
+}
+
+/// The tiles down and across a block.
+fn tiles_in_block(shared: Option<usize>) -> [usize; 2] {
+    [0, 1].map(|axis| if shared == Some(1 - axis) { 2 } else { 1 })
 }
 
 /// Shares out the tiles of a product among work-groups.
@@ -45,10 +55,15 @@ pub struct Schedule {
 pub(super) fn tiles(
     [m, n]: [usize; 2],
     [rows, cols]: [usize; 2],
+    shared: Option<usize>,
     triangle: Option<Triangle>,
 ) -> Option<[usize; 2]> {
     if triangle.is_none() {
-        return Some([m.div_ceil(rows), n.div_ceil(cols)]);
+        let [down, across] = tiles_in_block(shared);
+        return Some([
+            m.div_ceil(rows).next_multiple_of(down),
+            n.div_ceil(cols).next_multiple_of(across),
+        ]);
     }
     let side = rows.max(cols);
     let squares = m.max(n).div_ceil(side);
@@ -60,7 +75,7 @@ impl Schedule {
     /// Every tile of a result of `m` rows and `n` columns, each with the whole depth `k`.
     pub fn new<T: MatmulScalar>(main_loop: &MainLoop<T>, [m, n, k]: [usize; 3]) -> Self {
         let (tile, group_size) = (main_loop.tile_shape(), main_loop.setup.group_size);
-        let form = Form { tile, group_size, triangle: None, is_resident: false };
+        let form = Form { tile, group_size, triangle: None, is_resident: false, shared: None };
         Self { extent: [m, n, k], batch: 1, shares: 1, share_depth: k, most_groups: 0, form }
     }
 
@@ -88,8 +103,8 @@ impl Schedule {
     }
 
     /// Has at most so many work-groups take one tile after another.
-    pub(super) fn resident(self, most_groups: usize) -> Self {
-        Self { most_groups, form: Form { is_resident: true, ..self.form }, ..self }
+    pub(super) fn resident(self, most_groups: usize, shared: Option<usize>) -> Self {
+        Self { most_groups, form: Form { is_resident: true, shared, ..self.form }, ..self }
     }
 
     /// The range that the kernel must be launched on.
@@ -98,15 +113,18 @@ impl Schedule {
     }
 
     fn tiles(&self) -> [usize; 2] {
-        let ([m, n, _], Form { tile, triangle, .. }) = (self.extent, self.form);
-        tiles([m, n], tile, triangle).expect("a main loop's tiles make squares")
+        let ([m, n, _], Form { tile, triangle, shared, .. }) = (self.extent, self.form);
+        tiles([m, n], tile, shared, triangle).expect("a main loop's tiles make squares")
     }
 
     fn groups(&self) -> [usize; 2] {
         let [rows, cols] = self.tiles();
         let all = [rows.saturating_mul(cols), self.batch.saturating_mul(self.shares)];
         if self.form.is_resident {
-            [self.most_groups.min(all[0].saturating_mul(all[1])), 1]
+            let most = self
+                .most_groups
+                .next_multiple_of(tiles_in_block(self.form.shared).iter().product());
+            [most.min(all[0].saturating_mul(all[1])), 1]
         } else {
             all
         }
@@ -208,8 +226,10 @@ pub(super) fn require_range(groups: [Val<usize>; 2], size: usize) {
 
 impl WorkList {
     fn work(&self, tile: Val<usize>, layer: Val<usize>) -> Work {
-        let [height, width] = self.form.tile;
-        let [row, col] = in_bands(tile, self.tiles);
+        let ([height, width], [down, across]) = (self.form.tile, tiles_in_block(self.form.shared));
+        let blocks = [self.tiles[0] / down, self.tiles[1] / across];
+        let [row, col] = in_bands(tile / (down * across), blocks, BAND_ROWS / down);
+        let [row, col] = [row * down + tile % down, col * across + tile % across];
         let mut origin = [row * height, col * width].map(Val::small);
         if let Some(triangle) = self.form.triangle {
             let side = height.max(width);
@@ -226,12 +246,16 @@ impl WorkList {
     }
 }
 
-/// The row and column of tile `number` of a rectangle.
-fn in_bands(number: Val<usize>, [rows, cols]: [Val<usize>; 2]) -> [Val<usize>; 2] {
-    let band = number / BAND_ROWS / cols;
-    let within = (number - band * BAND_ROWS * cols).small();
-    let height = (rows - band * BAND_ROWS).small().min(BAND_ROWS);
-    [band * BAND_ROWS + within % height, within / height]
+/// The row and column of block `number` of a rectangle.
+fn in_bands(
+    number: Val<usize>,
+    [rows, cols]: [Val<usize>; 2],
+    band_rows: usize,
+) -> [Val<usize>; 2] {
+    let band = number / band_rows / cols;
+    let within = (number - band * band_rows * cols).small();
+    let height = (rows - band * band_rows).small().min(band_rows);
+    [band * band_rows + within % height, within / height]
 }
 
 /// The place in a lower triangle of a square of the `rows` x `cols` into which it was folded.

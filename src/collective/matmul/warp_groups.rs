@@ -46,6 +46,7 @@ pub(super) struct Ring<T: Value> {
     boxes: Shared<T>,
     pipeline: Pipeline,
     setup: Setup,
+    warp_group: Val<usize>,
 }
 
 /// A stage that is full.
@@ -74,7 +75,12 @@ fn bulk_maps<T: MatmulScalar>(operand: &Source<'_, T>) -> Option<Maps> {
 impl<T: MatmulScalar> Ring<T> {
     pub fn new(setup: Setup) -> Self {
         let (boxes, pipeline) = allocate(setup.tiling);
-        Self { boxes, pipeline, setup }
+        // Only after a shuffle does NVIDIA's assembler keep the multiplies' addresses in uniform registers.
+        let warp_group = match setup.tiling.parts() {
+            1 => Val::zero(),
+            _ => sub_group::shuffle(sub_group::id() / SUB_GROUPS, 0usize).small(),
+        };
+        Self { boxes, pipeline, setup, warp_group }
     }
 
     /// The index of panel `number` of the left (0) or right (1) operand in a stage.
@@ -99,6 +105,7 @@ impl<T: MatmulScalar> Ring<T> {
         Stage { number, along_depth }
     }
 
+    #[device]
     fn load_boxes(
         &self,
         operand: &Source<'_, T>,
@@ -109,6 +116,7 @@ impl<T: MatmulScalar> Ring<T> {
         let Some((stored, maps)) = operand.stored().zip(bulk_maps(operand)) else { return };
         let (member, depth) =
             (stored.member * stored.batch_stride.min(1), operand.corner[1] + done);
+        #[unroll]
         for first in (0..self.setup.tiling.tile[side]).step_by(maps.box_rows) {
             let outer = operand.corner[0] + first;
             let origin = if stored.form.along_depth {
@@ -117,9 +125,11 @@ impl<T: MatmulScalar> Ring<T> {
                 [outer, depth, member]
             };
             let to = self.boxes.address(self.index(stage, side, (first / PANEL_ROWS).into()));
-            maps.with_map(first, operand.rows(), &|map| {
-                self.pipeline.load_box(stage, map, origin, to)
-            });
+            let (load, is_made) =
+                maps.load(first, operand.rows(), done / self.setup.tiling.tile[2]);
+            if is_made {
+                self.pipeline.load_box(stage, load, origin, to);
+            }
         }
     }
 
@@ -131,7 +141,7 @@ impl<T: MatmulScalar> Ring<T> {
     /// What multiply `step` of this warp-group reads of one operand.
     fn operand(&self, stage: Stage, side: usize, step: usize) -> SwizzledTile {
         let along_depth = stage.along_depth[side];
-        let first = if side == 0 { sub_group::id() / SUB_GROUPS } else { Val::zero() };
+        let first = if side == 0 { self.warp_group } else { Val::zero() };
         let skip =
             if along_depth { LINE_BYTES } else { PANEL_BYTES } / STEPS * step / size_of::<T>();
         let start = self.boxes.address(self.index(stage.number, side, first) + skip);
@@ -187,6 +197,13 @@ impl<T: Value> State for Ring<T> {
     fn save(&self, _: &mut crate::kernel::rewrite::Snapshot) {}
 
     fn restore(&mut self, _: &mut dyn Iterator<Item = crate::kernel::rewrite::Id>) {}
+}
+
+/// Comes after a work-group's last main loop over these operands.
+pub(super) fn finish<T: MatmulScalar>(tiling: Tiling, operands: [&Source<'_, T>; 2]) {
+    if operands.into_iter().filter_map(bulk_maps).any(|maps| maps.are_shared) {
+        allocate::<T>(tiling).1.drain();
+    }
 }
 
 /// Lets every warp-group's multiplies see what the work-items have written to a stage.

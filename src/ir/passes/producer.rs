@@ -7,6 +7,9 @@
 //!
 //! If a load depends on something that the outline lacks, such as a value in shared memory, the
 //! kernel's first work-item makes each load where it stands.
+//!
+//! If a load is to a pair of work-groups, a stage is free once both are done with it. So both must meet the same
+//! stages, and neither may end before the other's last arrival.
 
 use std::mem::take;
 
@@ -16,6 +19,7 @@ use crate::ir::*;
 /// With two warp-groups of consumers, the producer gives up registers for their sums.
 const PRODUCER_REGISTERS: u32 = 40;
 const CONSUMER_REGISTERS: u32 = 232;
+const SUB_GROUP: u32 = WARP_GROUP / 4;
 
 fn is_producers(statement: &Statement) -> bool {
     matches!(statement, Statement::Bulk(BulkOp::Acquire { .. } | BulkOp::Load { .. }))
@@ -25,6 +29,9 @@ pub fn lower(kernel: &mut Kernel) {
     if !contains(&kernel.body, &is_producers) {
         return;
     }
+    let is_to_pair =
+        |it: &Statement| matches!(it, Statement::Bulk(BulkOp::Load { to_pair: true, .. }));
+    kernel.is_paired = contains(&kernel.body, &is_to_pair);
     let uniformity = Uniformity::of(kernel, false);
     let outline =
         Outliner { uniformity, next_loop: 0, has_lost_a_return: false }.block(&kernel.body);
@@ -41,15 +48,20 @@ pub fn lower(kernel: &mut Kernel) {
 
 /// Has the first work-item make each phase barrier that `body` acquires, and the others wait for it.
 fn make_barriers(builder: &mut Builder<'_>, body: &[Statement], is_first: Value) {
+    let is_paired = builder.kernel.is_paired;
+    let consumers = builder.kernel.group_size / WARP_GROUP * if is_paired { 2 } else { 1 };
     let mut arrays: Vec<(Address, u32)> = Vec::new();
     walk(body, &mut |statement| {
         if let Statement::Bulk(BulkOp::Acquire { free, full, .. }) = *statement
             && arrays.iter().all(|(known, _)| known.memory != free.memory)
         {
-            arrays.extend([(full, 1), (free, builder.kernel.group_size / WARP_GROUP)]);
+            arrays.extend([(full, 1), (free, consumers)]);
         }
     });
     builder.when(is_first, |builder| {
+        for map in 0..builder.kernel.tensor_maps {
+            builder.emit(Statement::Bulk(BulkOp::PrefetchMap(map)));
+        }
         for &(array, arrivals) in &arrays {
             let Memory::Shared(number) = array.memory else { continue };
             for stage in 0..builder.kernel.shared[number as usize].len {
@@ -59,7 +71,10 @@ fn make_barriers(builder: &mut Builder<'_>, body: &[Statement], is_first: Value)
         }
         builder.emit(Statement::Bulk(BulkOp::PublishShared));
     });
-    builder.emit(Statement::Barrier { global: false, site: arrays[0].0.site });
+    builder.emit(match is_paired {
+        true => Statement::Bulk(BulkOp::PairBarrier),
+        false => Statement::Barrier { global: false, site: arrays[0].0.site },
+    });
 }
 
 fn specialise(builder: &mut Builder<'_>, outline: &[Statement], mut body: Block) {
@@ -73,8 +88,15 @@ fn specialise(builder: &mut Builder<'_>, outline: &[Statement], mut body: Block)
     });
     let item = builder.define(U32, Op::LocalId);
     let mut producer = builder.nested(|builder| {
-        let is_first = builder.compare_with(Compare::Eq, item, consumers.into());
-        builder.when(is_first, |builder| builder.copy(outline, &[]));
+        // Unless its work-item is elected, NVIDIA's assembler puts each copy in a loop over the active ones.
+        let sub_group = builder.binary_with(Binary::Div, item, SUB_GROUP.into());
+        let is_first = builder.compare_with(Compare::Eq, sub_group, (consumers / SUB_GROUP).into());
+        builder.when(is_first, |builder| {
+            let elected = builder.fresh(U32);
+            builder.emit(Statement::Bulk(BulkOp::Elect(elected)));
+            let is_elected = builder.compare_with(Compare::Eq, elected, 1);
+            builder.when(is_elected, |builder| builder.copy(outline, &[]));
+        });
     });
     if consumers > WARP_GROUP {
         // The consumers wait until the unit has their registers, which it has only for one work-group.

@@ -122,7 +122,7 @@ pub fn gemm_workspace_bytes<T: MatmulScalar, O: MatmulOutput<T>>(
     d: Matrix<'_, O>,
     options: &GemmOptions,
 ) -> Result<usize> {
-    MatmulPlan::workspace_bytes(device, a, b, d, options)
+    Ok(Routed::new(device, a, b, d, options)?.requirement().bytes())
 }
 
 #[kernel]

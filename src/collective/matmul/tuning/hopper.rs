@@ -98,13 +98,13 @@ const FRAGMENTS_1: &[Row] = &[
 #[rustfmt::skip]
 const FRAGMENTS_2: &[Row] = &[
     Row { tile: [128, 256, 64], part: [64, 64], stages: 3, per_unit: 1, speeds: [100; 4] },
-    Row { tile: [128, 128, 32], part: [64, 64], stages: 2, per_unit: 2, speeds: [70; 4] },
-    Row { tile: [64, 64, 64], part: [32, 32], stages: 3, per_unit: 3, speeds: [52; 4] },
-    Row { tile: [64, 64, 32], part: [32, 32], stages: 2, per_unit: 4, speeds: [38; 4] },
-    Row { tile: [128, 32, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [43; 4] },
-    Row { tile: [32, 128, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [45; 4] },
+    Row { tile: [128, 128, 32], part: [64, 64], stages: 2, per_unit: 2, speeds: [83; 4] },
+    Row { tile: [64, 64, 64], part: [32, 32], stages: 3, per_unit: 3, speeds: [65; 4] },
+    Row { tile: [64, 64, 32], part: [32, 32], stages: 2, per_unit: 4, speeds: [50; 4] },
+    Row { tile: [128, 32, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [48; 4] },
+    Row { tile: [32, 128, 32], part: [32, 32], stages: 3, per_unit: 4, speeds: [49; 4] },
     Row { tile: [32, 32, 64], part: [16, 16], stages: 3, per_unit: 6, speeds: [18; 4] },
-    Row { tile: [32, 32, 32], part: [32, 32], stages: 2, per_unit: 16, speeds: [18; 4] },
+    Row { tile: [32, 32, 32], part: [32, 32], stages: 2, per_unit: 16, speeds: [19; 4] },
 ];
 
 /// For a device whose copies pass through registers.
@@ -161,23 +161,23 @@ const FRAGMENTS_16: &[Row] = &[
 #[rustfmt::skip]
 const WARP_GROUPS_2: &[Row] = &[
     Row { tile: [128, 256, 64], part: [64, 256], stages: 4, per_unit: 1, speeds: [100; 4] },
-    Row { tile: [128, 192, 64], part: [64, 192], stages: 4, per_unit: 1, speeds: [96; 4] },
-    Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [85; 4] },
-    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [77; 4] },
-    Row { tile: [64, 128, 64], part: [64, 128], stages: 8, per_unit: 1, speeds: [57; 4] },
-    Row { tile: [128, 64, 64], part: [64, 64], stages: 8, per_unit: 1, speeds: [59; 4] },
-    Row { tile: [64, 64, 64], part: [64, 64], stages: 6, per_unit: 2, speeds: [40; 4] },
+    Row { tile: [128, 192, 64], part: [64, 192], stages: 4, per_unit: 1, speeds: [98; 4] },
+    Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [94; 4] },
+    Row { tile: [64, 256, 64], part: [64, 256], stages: 5, per_unit: 1, speeds: [78; 4] },
+    Row { tile: [64, 128, 64], part: [64, 128], stages: 8, per_unit: 1, speeds: [66; 4] },
+    Row { tile: [128, 64, 64], part: [64, 64], stages: 8, per_unit: 1, speeds: [69; 4] },
+    Row { tile: [64, 64, 64], part: [64, 64], stages: 6, per_unit: 2, speeds: [57; 4] },
 ];
 
 #[rustfmt::skip]
 const WARP_GROUPS_4: &[Row] = &[
     Row { tile: [128, 256, 32], part: [64, 256], stages: 4, per_unit: 1, speeds: [100; 4] },
-    Row { tile: [128, 192, 32], part: [64, 192], stages: 4, per_unit: 1, speeds: [95; 4] },
-    Row { tile: [128, 128, 32], part: [64, 128], stages: 6, per_unit: 1, speeds: [90; 4] },
-    Row { tile: [64, 128, 32], part: [64, 128], stages: 8, per_unit: 1, speeds: [60; 4] },
-    Row { tile: [64, 64, 32], part: [64, 64], stages: 12, per_unit: 1, speeds: [45; 4] },
+    Row { tile: [128, 192, 32], part: [64, 192], stages: 4, per_unit: 1, speeds: [98; 4] },
+    Row { tile: [128, 128, 32], part: [64, 128], stages: 6, per_unit: 1, speeds: [94; 4] },
+    Row { tile: [64, 128, 32], part: [64, 128], stages: 8, per_unit: 1, speeds: [66; 4] },
+    Row { tile: [64, 64, 32], part: [64, 64], stages: 12, per_unit: 1, speeds: [57; 4] },
 ];
 
 /// A work-item holds two tiles of sums, and a step of the depth takes three stages.
 #[rustfmt::skip]
-pub(super) const PIECES: Row = Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [15; 4] };
+pub(super) const PIECES: Row = Row { tile: [128, 128, 64], part: [64, 128], stages: 6, per_unit: 1, speeds: [12; 4] };
