@@ -25,8 +25,7 @@ pub fn emit(op: BulkOp) {
 }
 
 fn word(value: Val<usize>) -> ir::Value {
-    let word = value.cast::<u32>().id();
-    with(|tracer| tracer.value(word))
+    value.cast::<u32>().in_ir()
 }
 
 /// A shared array that boxes can be copied to and from.
@@ -129,12 +128,7 @@ impl Pipeline {
     /// Starts to copy the box at `origin`, whose bytes count towards filling `stage`.
     pub fn load_box(&self, stage: Val<usize>, load: Load, origin: [Val<usize>; 3], to: Address) {
         let Load { map, other_map, to_pair } = load;
-        let other_map = other_map.map(|(map, is_taken)| {
-            (*map, {
-                let id = is_taken.id();
-                with(|tracer| tracer.value(id))
-            })
-        });
+        let other_map = other_map.map(|(map, is_taken)| (*map, is_taken.in_ir()));
         let (origin, barrier) = (origin.map(word), self.full.address(stage));
         emit(BulkOp::Load { map: *map, other_map, to_pair, origin, to, barrier });
     }

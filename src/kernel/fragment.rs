@@ -152,8 +152,7 @@ impl<T: Scalar> Fragment<T> {
                 results.map(|result| tracer.id(result))
             });
             let [row, col] = [row, col].map(|id| Val::<u32>::of(id).cast());
-            let changed = change(Val::of(entry), row, col);
-            let value = with(|tracer| tracer.value(changed.id()));
+            let value = change(Val::of(entry), row, col).in_ir();
             emit(MatrixOp::SetEntry { of: self.id, number, value });
         }
     }

@@ -2,11 +2,11 @@
 
 use std::any::type_name;
 
-use super::trace::{here, with};
+use super::trace::here;
 use super::{Field, Global, Number, Shared, Val, Value};
 use crate::Aspect;
 use crate::ScalarType::{BF16, F16, F32, F64, I8, I32};
-use crate::ir::{self, Address, Statement, TileOperand, TileProduct};
+use crate::ir::{Address, Statement, TileOperand, TileProduct};
 
 /// A matrix in a buffer.
 pub struct Factor<'a, T: Value> {
@@ -68,12 +68,8 @@ pub(crate) unsafe fn multiply_in_place<T: Field>(
     );
 }
 
-fn value(of: Val<usize>) -> ir::Value {
-    with(|tracer| tracer.value(of.id()))
-}
-
 fn operand(start: Address, strides: [Val<usize>; 2], conjugate: bool) -> TileOperand {
-    TileOperand { start, strides: strides.map(value), conjugate }
+    TileOperand { start, strides: strides.map(Val::in_ir), conjugate }
 }
 
 #[track_caller]
@@ -91,7 +87,7 @@ fn emit<T: Number, S: Number>(
         subtracts,
         left,
         right,
-        extent: extent.map(value),
+        extent: extent.map(Val::in_ir),
     };
     let types = (left.start.ty, result.start.ty);
     let is_offered = matches!(types, (F16 | BF16 | F32, F32) | (F64, F64) | (I8, I32));

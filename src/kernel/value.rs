@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Argument;
 use super::trace::{Id, Tracer, with};
 use crate::ir::eval::Bits;
-use crate::{Complex, Element, ScalarType, bf16, f16};
+use crate::{Complex, Element, ScalarType, bf16, f16, ir};
 
 /// A value that each work-item computes while the kernel runs.
 ///
@@ -139,6 +139,11 @@ impl<T: Scalar> Val<T> {
 
     pub(crate) fn id(self) -> Id {
         self.0
+    }
+
+    /// As an input of a statement in the current block.
+    pub(super) fn in_ir(self) -> ir::Value {
+        with(|tracer| tracer.value(self.0))
     }
 
     /// Converts as `as` does. This form also works where the types are generic.

@@ -85,6 +85,11 @@ impl MatmulOptions {
         Self { is_update: true, triangle, ..Self::within(room) }
     }
 
+    /// A user's kernel may end one work-group of a pair, which would leave the other waiting. So it gets none.
+    pub(super) fn for_users_kernel(&self) -> Self {
+        self.clone().shared(None)
+    }
+
     /// A device that cannot multiply in TF32 multiplies exactly.
     pub(super) fn arithmetic<T: MatmulScalar>(&self, device: &Device) -> Arithmetic {
         let shapes = &device.info().matrix_shapes;

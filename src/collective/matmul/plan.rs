@@ -169,17 +169,6 @@ impl<'a, T: MatmulScalar> Routed<'a, T> {
         Ok(Self { product, method, arithmetic })
     }
 
-    /// A user's kernel may end one work-group of a pair, which would leave the other waiting. So it gets none.
-    fn for_users_kernel<O: Element>(
-        device: &Device,
-        a: Matrix<'a, T>,
-        b: Matrix<'a, T>,
-        d: Matrix<'_, O>,
-        options: &MatmulOptions,
-    ) -> Result<Self> {
-        Self::new(device, a, b, d, &options.clone().shared(None))
-    }
-
     pub fn requirement(&self) -> Requirement {
         match self.method {
             Method::Zeros => Requirement::default(),
@@ -313,7 +302,7 @@ impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
         d: MatrixMut<'a, O>,
         options: &MatmulOptions,
     ) -> Result<Self> {
-        let routed = Routed::for_users_kernel(queue.device(), a, b, d.as_matrix(), options)?;
+        let routed = Routed::new(queue.device(), a, b, d.as_matrix(), &options.for_users_kernel())?;
         let parts = Parts::new(queue, &routed.requirement())?;
         // SAFETY: only the plan holds the workspace, and it holds the parts too.
         let plan = routed.plan(queue, d, unsafe { parts.lend() })?;
@@ -329,7 +318,7 @@ impl<'a, T: MatmulScalar, O: Number> MatmulPlan<'a, T, O> {
         d: Matrix<'_, O>,
         options: &MatmulOptions,
     ) -> Result<usize> {
-        Ok(Routed::for_users_kernel(device, a, b, d, options)?.requirement().bytes())
+        Ok(Routed::new(device, a, b, d, &options.for_users_kernel())?.requirement().bytes())
     }
 
     /// The range that the kernel must be launched on.

@@ -19,7 +19,6 @@ use crate::ir::*;
 /// With two warp-groups of consumers, the producer gives up registers for their sums.
 const PRODUCER_REGISTERS: u32 = 40;
 const CONSUMER_REGISTERS: u32 = 232;
-const SUB_GROUP: u32 = WARP_GROUP / 4;
 
 fn is_producers(statement: &Statement) -> bool {
     matches!(statement, Statement::Bulk(BulkOp::Acquire { .. } | BulkOp::Load { .. }))
@@ -78,7 +77,7 @@ fn make_barriers(builder: &mut Builder<'_>, body: &[Statement], is_first: Value)
 }
 
 fn specialise(builder: &mut Builder<'_>, outline: &[Statement], mut body: Block) {
-    let consumers = builder.kernel.group_size;
+    let (consumers, lanes) = (builder.kernel.group_size, builder.kernel.sub_group_size);
     builder.kernel.group_size += WARP_GROUP;
     retain(&mut body, &|statement| !is_producers(statement));
     walk_mut(&mut body, &mut |statement| {
@@ -89,8 +88,8 @@ fn specialise(builder: &mut Builder<'_>, outline: &[Statement], mut body: Block)
     let item = builder.define(U32, Op::LocalId);
     let mut producer = builder.nested(|builder| {
         // Unless its work-item is elected, NVIDIA's assembler puts each copy in a loop over the active ones.
-        let sub_group = builder.binary_with(Binary::Div, item, SUB_GROUP.into());
-        let is_first = builder.compare_with(Compare::Eq, sub_group, (consumers / SUB_GROUP).into());
+        let sub_group = builder.binary_with(Binary::Div, item, lanes.into());
+        let is_first = builder.compare_with(Compare::Eq, sub_group, (consumers / lanes).into());
         builder.when(is_first, |builder| {
             let elected = builder.fresh(U32);
             builder.emit(Statement::Bulk(BulkOp::Elect(elected)));
