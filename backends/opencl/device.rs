@@ -1,11 +1,14 @@
 //! An open device: a context of its own.
 
+use std::collections::HashMap;
 use std::ptr;
 use std::sync::Arc;
 
 use ocl::ffi::{CL_CONTEXT_PLATFORM, CL_QUEUE_PROFILING_ENABLE, cl_context, cl_device_id};
+use parking_lot::Mutex;
 
 use super::handle::Handle;
+use super::turns::Turns;
 use super::{Adapter, Memory, Program, Queue, loader};
 use crate::backend::{DeviceApi, KernelCache, MemoryKind};
 use crate::backends::{AnyMemory, AnyProgram, AnyQueue};
@@ -14,6 +17,8 @@ use crate::{MemoryInfo, Result, ir};
 pub struct Device {
     pub(super) adapter: Adapter,
     pub(super) shared: Arc<Shared>,
+    /// By the hash of the source, since the driver takes kernels with the same source for one.
+    turns: Mutex<HashMap<blake3::Hash, Arc<Mutex<Turns>>>>,
 }
 
 /// What a device's allocations need until they are freed.
@@ -36,7 +41,12 @@ impl Device {
         };
         let context = context.map_err(|status| status.error("creating an OpenCL context"))?;
         let service_queue = command_queue(&context, &adapter, 0)?;
-        Ok(Self { adapter, shared: Arc::new(Shared { service_queue, context }) })
+        let shared = Arc::new(Shared { service_queue, context });
+        Ok(Self { adapter, shared, turns: Mutex::default() })
+    }
+
+    pub(super) fn turns_of(&self, source: &str) -> Arc<Mutex<Turns>> {
+        self.turns.lock().entry(blake3::hash(source.as_bytes())).or_default().clone()
     }
 
     pub fn raw_context(&self) -> cl_context {

@@ -44,6 +44,8 @@ pub struct Adapter {
     pub(super) platform_name: String,
     pub(super) info: DeviceInfo,
     pub(super) target: Target,
+    /// Whether a kernel's launches need [`Turns`](super::turns::Turns).
+    pub(super) takes_turns: bool,
 }
 
 impl Adapter {
@@ -80,9 +82,13 @@ impl Adapter {
             ..limits.ok_or_else(|| format!("{name} does not give its limits"))?
         };
         info.name = id.text(BOARD_NAME_AMD).unwrap_or(name);
+        let is_pocl_on_cpu =
+            platform_name == "Portable Computing Language" && info.kind == DeviceKind::Cpu;
+        let release = info.driver_version.as_deref().and_then(parse_version);
+        let takes_turns = is_pocl_on_cpu && release < Some((6, 0));
         // PoCL builds a CPU's sub-groups from work-group barriers, so they cannot diverge, and some
         // of its releases abort on a shuffle.
-        if platform_name == "Portable Computing Language" && info.kind == DeviceKind::Cpu {
+        if is_pocl_on_cpu {
             info.sub_group_sizes.clear();
         }
         let intrinsics = ptx.map_or_else(|| id.intrinsics(&info), |sm| Intrinsics::Nvidia { sm });
@@ -90,7 +96,7 @@ impl Adapter {
         let target = Target { dialect: Dialect::OpenCl, intrinsics };
         info.aspects.sort();
         info.derive_element_types();
-        Ok(Self { id, platform_name, info, target })
+        Ok(Self { id, platform_name, info, target, takes_turns })
     }
 }
 

@@ -28,6 +28,18 @@ impl Marker {
         Self { event, time: CL_PROFILING_COMMAND_END }
     }
 
+    /// The end of an event that has another owner too.
+    pub(super) fn sharing(event: &Handle) -> Result<Self> {
+        // SAFETY: the event is live, and retaining it makes a new reference.
+        let event = unsafe {
+            Handle::new(loader::clReleaseEvent, |status| {
+                *status = loader::clRetainEvent(event.raw());
+                event.raw()
+            })
+        };
+        event.map(Self::at_end).map_err(|status| status.error("keeping an event"))
+    }
+
     fn nanoseconds(&self) -> Result<u64> {
         // SAFETY: the event is live, and `query_one` gives the room that it states.
         let time = query_one(|room, value, size| unsafe {

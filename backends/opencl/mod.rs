@@ -10,6 +10,7 @@ mod marker;
 mod memory;
 mod program;
 mod queue;
+mod turns;
 
 use std::ptr;
 

@@ -2,12 +2,14 @@
 
 use std::ffi::CString;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use ocl::ffi::*;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::handle::{Handle, Status, query_one, query_text};
+use super::turns::Turns;
 use super::{Device, loader};
 use crate::backend::KernelCache;
 use crate::backends::c;
@@ -21,6 +23,7 @@ pub struct Program {
     /// Its arguments are shared state, so it is locked from setting them to the enqueue.
     pub(super) kernel: Mutex<Handle>,
     pub(super) group_size: usize,
+    pub(super) turns: Option<Arc<Mutex<Turns>>>,
     scalar_bytes: Vec<usize>,
 }
 
@@ -43,6 +46,7 @@ impl Program {
         Ok(Self {
             kernel: Mutex::new(handle.map_err(|status| status.error("loading a kernel"))?),
             group_size: kernel.group_size as usize,
+            turns: device.adapter.takes_turns.then(|| device.turns_of(&source)),
             scalar_bytes: kernel.scalars.iter().map(|ty| ty.size_bytes()).collect(),
         })
     }

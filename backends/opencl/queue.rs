@@ -12,6 +12,8 @@ use crate::Result;
 use crate::backend::{Launch, Pitched, PitchedCopy, QueueApi, Span};
 use crate::backends::{AnyMarker, AnyMemory, AnyProgram, Variant};
 
+const LAUNCHING: &str = "launching a kernel";
+
 pub struct Queue(pub(super) Handle);
 
 /// Enqueues a command that waits for no event and makes none.
@@ -28,14 +30,15 @@ impl Queue {
 
     /// # Safety
     ///
-    /// As for [`QueueApi::launch`]. `event` is null, or gets the launch's event.
+    /// As for [`QueueApi::launch`]. `after` has live events of the queue's context. `event` is null,
+    /// or gets the launch's event.
     unsafe fn enqueue_kernel(
         &self,
-        program: &AnyProgram,
+        program: &Program,
         launch: &Launch<'_>,
+        after: &[cl_event],
         event: *mut cl_event,
     ) -> Result<()> {
-        let (program, operation): (&Program, _) = (program.variant()?, "launching a kernel");
         let kernel = program.kernel.lock();
         let mut position = 0;
         let mut push = |bytes: &[u8]| {
@@ -43,7 +46,7 @@ impl Queue {
             // SAFETY: the kernel is locked, and the driver copies the value now.
             let status = unsafe { loader::clSetKernelArg(kernel.raw(), position, size, value) };
             position += 1;
-            Status(status).during(operation)
+            Status(status).during(LAUNCHING)
         };
         for &memory in launch.buffers {
             push(&buffer(memory)?.expose_provenance().to_ne_bytes())?;
@@ -62,12 +65,39 @@ impl Queue {
                 null(),
                 global,
                 local,
-                0,
-                null(),
+                after.len() as u32,
+                if after.is_empty() { null() } else { after.as_ptr() },
                 event,
             ))
         }
-        .during(operation)
+        .during(LAUNCHING)
+    }
+
+    /// Enqueues a launch, in its turn if the kernel takes turns, and gives its event.
+    ///
+    /// # Safety
+    ///
+    /// As for [`QueueApi::launch`].
+    unsafe fn launch_with_event(
+        &mut self,
+        program: &Program,
+        launch: &Launch<'_>,
+    ) -> Result<Handle> {
+        let turns = program.turns.as_ref().map(|turns| turns.lock());
+        let after = turns.as_ref().map(|turns| turns.wait_list(self.raw(), launch.groups));
+        let mut raw = null_mut();
+        // SAFETY: the caller's promise. The lock keeps the list's events, and the new one is ours to release.
+        let event = unsafe {
+            self.enqueue_kernel(program, launch, &after.unwrap_or_default(), &mut raw)?;
+            Handle::new(loader::clReleaseEvent, |_| raw)
+        };
+        let event = event.map_err(|status| status.error(LAUNCHING))?;
+        if let Some(mut turns) = turns {
+            turns.record(self.raw(), launch.groups, Marker::sharing(&event)?);
+            // Another queue may wait only for what has been submitted.
+            self.flush()?;
+        }
+        Ok(event)
     }
 }
 
@@ -77,8 +107,14 @@ fn buffer(memory: &AnyMemory) -> Result<cl_mem> {
 
 impl QueueApi for Queue {
     unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()> {
-        // SAFETY: the caller's promise, and no event is asked for.
-        unsafe { self.enqueue_kernel(program, launch, null_mut()) }
+        let program: &Program = program.variant()?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match program.turns {
+                Some(_) => self.launch_with_event(program, launch).map(drop),
+                None => self.enqueue_kernel(program, launch, &[], null_mut()),
+            }
+        }
     }
 
     /// PoCL compiles between the end of the command before a launch and the launch's own start.
@@ -87,13 +123,9 @@ impl QueueApi for Queue {
         program: &AnyProgram,
         launch: &Launch<'_>,
     ) -> Result<Option<[AnyMarker; 2]>> {
-        let (before, mut event) = (self.mark(true)?, null_mut());
-        // SAFETY: the caller's promise, and the event is this call's own to release.
-        let event = unsafe {
-            self.enqueue_kernel(program, launch, &mut event)?;
-            Handle::new(loader::clReleaseEvent, |_| event)
-        };
-        let event = event.map_err(|status| status.error("launching a kernel"))?;
+        let before = self.mark(true)?;
+        // SAFETY: the caller's promise.
+        let event = unsafe { self.launch_with_event(program.variant()?, launch)? };
         Ok(Some([before, Marker::at_start(event).into()]))
     }
 

@@ -3,6 +3,7 @@
 use std::thread;
 
 use compat::linalg::gemm;
+use compat::prelude::*;
 use compat::{Device, Layout, Matrix, MatrixMut, Order, Queue, Result};
 
 use crate::common::Suite;
@@ -13,6 +14,7 @@ pub fn register(suite: &mut Suite) {
     suite.case("ordering::write_after_read", write_after_read);
     suite.case("ordering::write_after_write", write_after_write);
     suite.case("ordering::out_of_order_gemm", out_of_order_gemm);
+    suite.case("ordering::one_kernel_many_ranges", one_kernel_many_ranges);
     suite.case("ordering::one_queue_many_threads", one_queue_many_threads);
     suite.case("ordering::three_threads_two_devices", three_threads_two_devices);
 }
@@ -58,6 +60,34 @@ fn out_of_order_gemm(queue: &Queue) -> Result<()> {
     let mut read = vec![0.0; N * N];
     queue.read(&c, &mut read)?;
     assert!(read.iter().all(|&sum| sum == 512.0));
+    Ok(())
+}
+
+/// The first few work-items follow a ring of indices, and leave the rest of the device free.
+#[kernel]
+fn circle(steps: Val<u32>, ring: &Global<u32>, ends: &mut Global<u32>) {
+    let i = global_id();
+    if i < ends.len() {
+        let mut at = ends[i];
+        for _ in 0..steps {
+            at = ring[at];
+        }
+        ends[i] = at;
+    }
+}
+
+/// Launches that are free to overlap, each of a range larger than any before it.
+fn one_kernel_many_ranges(queue: &Queue) -> Result<()> {
+    let ring = queue.upload(&[1, 2, 3, 4, 5, 6, 0])?;
+    let mut ends = (0..16).map(|_| queue.zeros(64)).collect::<Result<Vec<_>>>()?;
+    queue.wait()?;
+    let queue = queue.device().create_queue(Order::OutOfOrder)?;
+    for (launch, end) in (1..).zip(&mut ends) {
+        circle(&queue, 1024 * launch as usize, 49_000 + launch, &ring, end)?;
+    }
+    for (launch, end) in (1..).zip(&ends) {
+        assert_eq!(end.to_vec()?, [launch % 7; 64]);
+    }
     Ok(())
 }
 
