@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ocl::ffi::{CL_CONTEXT_PLATFORM, CL_QUEUE_PROFILING_ENABLE, cl_context, cl_device_id};
 use parking_lot::Mutex;
@@ -18,7 +18,7 @@ pub struct Device {
     pub(super) adapter: Adapter,
     pub(super) shared: Arc<Shared>,
     /// By the hash of the source, since the driver takes kernels with the same source for one.
-    turns: Mutex<HashMap<blake3::Hash, Arc<Mutex<Turns>>>>,
+    turns: Mutex<HashMap<blake3::Hash, Weak<Mutex<Turns>>>>,
 }
 
 /// What a device's allocations need until they are freed.
@@ -46,7 +46,12 @@ impl Device {
     }
 
     pub(super) fn turns_of(&self, source: &str) -> Arc<Mutex<Turns>> {
-        self.turns.lock().entry(blake3::hash(source.as_bytes())).or_default().clone()
+        let mut all = self.turns.lock();
+        all.retain(|_, turns| turns.strong_count() > 0);
+        let entry = all.entry(blake3::hash(source.as_bytes())).or_default();
+        let turns = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&turns);
+        turns
     }
 
     pub fn raw_context(&self) -> cl_context {
