@@ -44,8 +44,7 @@ pub struct Adapter {
     pub(super) platform_name: String,
     pub(super) info: DeviceInfo,
     pub(super) target: Target,
-    /// Whether a kernel's launches need [`Turns`](super::turns::Turns).
-    pub(super) takes_turns: bool,
+    pub(super) is_pocl_on_cpu: bool,
 }
 
 impl Adapter {
@@ -84,8 +83,6 @@ impl Adapter {
         info.name = id.text(BOARD_NAME_AMD).unwrap_or(name);
         let is_pocl_on_cpu =
             platform_name == "Portable Computing Language" && info.kind == DeviceKind::Cpu;
-        let release = info.driver_version.as_deref().and_then(parse_version);
-        let takes_turns = is_pocl_on_cpu && release < Some((6, 0));
         // PoCL builds a CPU's sub-groups from work-group barriers, so they cannot diverge, and some
         // of its releases abort on a shuffle.
         if is_pocl_on_cpu {
@@ -96,7 +93,13 @@ impl Adapter {
         let target = Target { dialect: Dialect::OpenCl, intrinsics };
         info.aspects.sort();
         info.derive_element_types();
-        Ok(Self { id, platform_name, info, target, takes_turns })
+        Ok(Self { id, platform_name, info, target, is_pocl_on_cpu })
+    }
+
+    /// Whether a kernel's launches need [`Turns`](super::turns::Turns).
+    pub(super) fn takes_turns(&self) -> bool {
+        let release = self.info.driver_version.as_deref().and_then(parse_version);
+        self.is_pocl_on_cpu && release < Some((6, 0))
     }
 }
 

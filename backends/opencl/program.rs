@@ -46,7 +46,7 @@ impl Program {
         Ok(Self {
             kernel: Mutex::new(handle.map_err(|status| status.error("loading a kernel"))?),
             group_size: kernel.group_size as usize,
-            turns: device.adapter.takes_turns.then(|| device.turns_of(&source)),
+            turns: device.adapter.takes_turns().then(|| device.turns_of(&source)),
             scalar_bytes: kernel.scalars.iter().map(|ty| ty.size_bytes()).collect(),
         })
     }
@@ -145,11 +145,19 @@ impl Device {
             .map_err(|log| Error::Compile { kernel: name.into(), log })?;
         // Asking for the binary makes some drivers compile again, so it is done only to keep it.
         if cache.directory.is_some()
-            && let Some(binary) = binary_of(&program)
+            && let Some(binary) = self.binary_of(&program)
         {
             cache.store(&key, &binary);
         }
         Ok(program)
+    }
+
+    fn binary_of(&self, program: &Handle) -> Option<Vec<u8>> {
+        // No launch of PoCL's can end while it makes a binary, so a timed one would seem to last that long.
+        if self.adapter.is_pocl_on_cpu {
+            self.finish_profiling_queues();
+        }
+        query_binary(program)
     }
 
     fn program_of_source(&self, source: &str) -> Result<Handle, Status> {
@@ -208,7 +216,7 @@ impl Device {
     }
 }
 
-fn binary_of(program: &Handle) -> Option<Vec<u8>> {
+fn query_binary(program: &Handle) -> Option<Vec<u8>> {
     // SAFETY: the program has one device, so it has one size, and `query_one` gives room for that.
     let bytes = query_one::<usize>(|room, value, size| unsafe {
         loader::clGetProgramInfo(program.raw(), CL_PROGRAM_BINARY_SIZES, room, value, size)

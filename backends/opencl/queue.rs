@@ -1,6 +1,7 @@
 //! An in-order command queue.
 
 use std::ptr::{null, null_mut};
+use std::sync::Arc;
 
 use ocl::ffi::{
     CL_FALSE, CL_INVALID_VALUE, CL_MEM_COPY_OVERLAP, cl_command_queue, cl_event, cl_mem,
@@ -14,7 +15,7 @@ use crate::backends::{AnyMarker, AnyMemory, AnyProgram, Variant};
 
 const LAUNCHING: &str = "launching a kernel";
 
-pub struct Queue(pub(super) Handle);
+pub struct Queue(pub(super) Arc<Handle>);
 
 /// Enqueues a command that waits for no event and makes none.
 macro_rules! enqueue {

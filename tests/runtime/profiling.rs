@@ -1,11 +1,11 @@
 //! `COMPAT_PROFILE`, as a process's own output, and what an event's time leaves out.
 
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use compat::prelude::*;
-use compat::{Aspect, Result};
+use compat::{Aspect, Backend, DeviceKind, Result};
 use serde_json::Value;
 
 use crate::child::{ROLE, child, selector_of};
@@ -18,21 +18,29 @@ pub fn register(suite: &mut Suite) {
     suite
         .case("profiling::elapsed_leaves_out_compiling", elapsed_leaves_out_compiling)
         .needs(Aspect::QueueProfiling);
+    suite
+        .case("profiling::elapsed_leaves_out_later_compiling", elapsed_leaves_out_later_compiling)
+        .only_if(is_opencl_on_cpu, "needs OpenCL on a CPU");
+}
+
+pub fn play(role: &str) -> Option<Result<String>> {
+    match role {
+        "profiled" => Some(profiled()),
+        "new_kernels" => Some(new_kernels()),
+        _ => None,
+    }
 }
 
 /// It never waits for its last work.
-pub fn play(role: &str) -> Option<Result<String>> {
-    let run = || {
-        let queue = compat::get_default_queue()?;
-        let mut x = queue.upload(&[0u32; 512])?;
-        add(&queue, 512, 1, &mut x)?;
-        x.to_vec()?;
-        let graph = queue.record(|queue| add(queue, 512, 1, &mut x).map(drop))?;
-        (0..4).try_for_each(|_| queue.replay(&graph).map(drop))?;
-        std::mem::forget((x, graph));
-        Ok(String::new())
-    };
-    (role == "profiled").then(run)
+fn profiled() -> Result<String> {
+    let queue = compat::get_default_queue()?;
+    let mut x = queue.upload(&[0u32; 512])?;
+    add(&queue, 512, 1, &mut x)?;
+    x.to_vec()?;
+    let graph = queue.record(|queue| add(queue, 512, 1, &mut x).map(drop))?;
+    (0..4).try_for_each(|_| queue.replay(&graph).map(drop))?;
+    std::mem::forget((x, graph));
+    Ok(String::new())
 }
 
 fn standard_error(selector: &str, setting: &str) -> String {
@@ -112,5 +120,42 @@ fn elapsed_leaves_out_compiling(queue: &Queue) -> Result<()> {
         slow_to_trace(queue, 8, &mut x).map(drop)
     })?;
     assert!(both.elapsed()? < TRACING);
+    Ok(())
+}
+
+/// Its barriers make it slow to compile for a CPU.
+#[kernel]
+fn stamp(salt: Const<u32>, x: &mut Global<u32>) {
+    #[unroll]
+    for step in 0..8usize {
+        x.store_if(step, *salt, global_id() == step);
+        barrier();
+    }
+}
+
+/// Each launch is under way while the next kernel compiles. New constants get past the driver's own cache.
+fn new_kernels() -> Result<String> {
+    let queue = compat::get_current_device()?.create_profiling_queue(Order::InOrder)?;
+    let (mut x, start) = (queue.zeros::<u32>(8)?, Instant::now());
+    let launches =
+        (0..4).map(|kernel| stamp(&queue, 1 << 20, std::process::id() * 4 + kernel, &mut x));
+    let launches = launches.collect::<Result<Vec<_>>>()?;
+    let working = launches.iter().map(|launch| launch.elapsed()).sum::<Result<Duration>>()?;
+    assert!(working < start.elapsed() / 8, "{working:?} of {:?}", start.elapsed());
+    Ok("done".into())
+}
+
+fn is_opencl_on_cpu(device: &Device) -> bool {
+    (device.info().backend, device.info().kind) == (Backend::OpenCl, DeviceKind::Cpu)
+}
+
+/// Only a kernel that is kept on disk has its binary made at once.
+fn elapsed_leaves_out_later_compiling(queue: &Queue) -> Result<()> {
+    let (cache, selector) = (tempfile::tempdir().unwrap(), selector_of(queue.device()));
+    let variables = [
+        ("COMPAT_DEVICE_SELECTOR", selector.as_str()),
+        ("COMPAT_CACHE_DIR", cache.path().to_str().unwrap()),
+    ];
+    assert_eq!(child("new_kernels", &variables), "done");
     Ok(())
 }
