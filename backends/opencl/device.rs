@@ -19,7 +19,8 @@ pub struct Device {
     pub(super) shared: Arc<Shared>,
     /// By the hash of the source, since the driver takes kernels with the same source for one.
     turns: Mutex<HashMap<blake3::Hash, Weak<Mutex<Turns>>>>,
-    profiling_queues: Mutex<Vec<Weak<Handle>>>,
+    /// PoCL's profiling queues. No launch can end while it makes a binary, so one would seem to last that long.
+    stalling_queues: Mutex<Vec<Weak<Handle>>>,
 }
 
 /// What a device's allocations need until they are freed.
@@ -43,7 +44,7 @@ impl Device {
         let context = context.map_err(|status| status.error("creating an OpenCL context"))?;
         let service_queue = command_queue(&context, &adapter, 0)?;
         let shared = Arc::new(Shared { service_queue, context });
-        Ok(Self { adapter, shared, turns: Mutex::default(), profiling_queues: Mutex::default() })
+        Ok(Self { adapter, shared, turns: Mutex::default(), stalling_queues: Mutex::default() })
     }
 
     pub(super) fn turns_of(&self, source: &str) -> Arc<Mutex<Turns>> {
@@ -56,8 +57,8 @@ impl Device {
     }
 
     /// A failure is left for the queue's own next wait to report.
-    pub(super) fn finish_profiling_queues(&self) {
-        let queues = self.profiling_queues.lock().clone();
+    pub(super) fn finish_stalling_queues(&self) {
+        let queues = self.stalling_queues.lock().clone();
         for queue in queues.iter().filter_map(Weak::upgrade) {
             // SAFETY: the queue is live.
             unsafe { loader::clFinish(queue.raw()) };
@@ -100,8 +101,8 @@ impl DeviceApi for Device {
     fn create_queue(&self, profiling: bool) -> Result<AnyQueue> {
         let properties = if profiling { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         let queue = Arc::new(command_queue(&self.shared.context, &self.adapter, properties)?);
-        if profiling {
-            let mut all = self.profiling_queues.lock();
+        if profiling && self.adapter.is_pocl_on_cpu {
+            let mut all = self.stalling_queues.lock();
             all.retain(|queue| queue.strong_count() > 0);
             all.push(Arc::downgrade(&queue));
         }

@@ -10,12 +10,13 @@ use crate::{Error, Result};
 
 pub type Raw = *mut c_void;
 
-type Release = unsafe extern "system" fn(Raw) -> i32;
+/// A `clRetain*` or `clRelease*` function.
+type Count = unsafe extern "system" fn(Raw) -> i32;
 
 /// One reference to an OpenCL object, released on drop.
 pub struct Handle {
     raw: Raw,
-    release: Release,
+    release: Count,
 }
 
 // SAFETY: every OpenCL call is thread-safe but setting a kernel's arguments, which `Program` locks.
@@ -30,12 +31,22 @@ impl Handle {
     ///
     /// `create` returns null or a new reference that `release` gives back.
     pub unsafe fn new(
-        release: Release,
+        release: Count,
         create: impl FnOnce(&mut i32) -> Raw,
     ) -> Result<Self, Status> {
         let mut status = ffi::CL_INVALID_OPERATION;
         let raw = create(&mut status);
         if raw.is_null() { Err(Status(status)) } else { Ok(Self { raw, release }) }
+    }
+
+    /// Takes a reference of its own to an object that has another owner.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is live, and both functions are those of its kind of object.
+    pub unsafe fn retaining(raw: Raw, retain: Count, release: Count) -> Result<Self, Status> {
+        // SAFETY: the caller's promise.
+        Status(unsafe { retain(raw) }).result().map(|()| Self { raw, release })
     }
 
     pub fn raw(&self) -> Raw {
@@ -45,7 +56,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        // SAFETY: this is the one release of the reference that `new` took.
+        // SAFETY: this is the one release of the reference that the handle owns.
         unsafe { (self.release)(self.raw) };
     }
 }

@@ -30,12 +30,9 @@ impl Marker {
 
     /// The end of an event that has another owner too.
     pub(super) fn sharing(event: &Handle) -> Result<Self> {
-        // SAFETY: the event is live, and retaining it makes a new reference.
+        // SAFETY: the event is live, and these are an event's functions.
         let event = unsafe {
-            Handle::new(loader::clReleaseEvent, |status| {
-                *status = loader::clRetainEvent(event.raw());
-                event.raw()
-            })
+            Handle::retaining(event.raw(), loader::clRetainEvent, loader::clReleaseEvent)
         };
         event.map(Self::at_end).map_err(|status| status.error("keeping an event"))
     }

@@ -46,12 +46,9 @@ impl Memory {
     ///
     /// `buffer` is a live buffer object.
     pub unsafe fn foreign(buffer: cl_mem) -> Result<Self> {
-        // SAFETY: the buffer is live, and the handle releases the reference taken here.
+        // SAFETY: the buffer is live, and these are a buffer's functions.
         let buffer = unsafe {
-            Handle::new(loader::clReleaseMemObject, |status| {
-                *status = loader::clRetainMemObject(buffer);
-                if *status == CL_SUCCESS { buffer } else { null_mut() }
-            })
+            Handle::retaining(buffer, loader::clRetainMemObject, loader::clReleaseMemObject)
         };
         buffer.map(Self::plain).map_err(|status| status.error("wrapping an OpenCL buffer"))
     }

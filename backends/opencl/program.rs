@@ -144,20 +144,13 @@ impl Device {
         self.build_program(&program, options)
             .map_err(|log| Error::Compile { kernel: name.into(), log })?;
         // Asking for the binary makes some drivers compile again, so it is done only to keep it.
-        if cache.directory.is_some()
-            && let Some(binary) = self.binary_of(&program)
-        {
-            cache.store(&key, &binary);
+        if cache.directory.is_some() {
+            self.finish_stalling_queues();
+            if let Some(binary) = binary_of(&program) {
+                cache.store(&key, &binary);
+            }
         }
         Ok(program)
-    }
-
-    fn binary_of(&self, program: &Handle) -> Option<Vec<u8>> {
-        // No launch of PoCL's can end while it makes a binary, so a timed one would seem to last that long.
-        if self.adapter.is_pocl_on_cpu {
-            self.finish_profiling_queues();
-        }
-        query_binary(program)
     }
 
     fn program_of_source(&self, source: &str) -> Result<Handle, Status> {
@@ -216,7 +209,7 @@ impl Device {
     }
 }
 
-fn query_binary(program: &Handle) -> Option<Vec<u8>> {
+fn binary_of(program: &Handle) -> Option<Vec<u8>> {
     // SAFETY: the program has one device, so it has one size, and `query_one` gives room for that.
     let bytes = query_one::<usize>(|room, value, size| unsafe {
         loader::clGetProgramInfo(program.raw(), CL_PROGRAM_BINARY_SIZES, room, value, size)
