@@ -76,10 +76,16 @@ pub(super) fn leave_out(timeline: &Arc<Timeline>, pause: &Stretch) {
     });
 }
 
+/// A driver that held this marker back for the next work would stamp it only after the pause.
+fn begin_pause(timeline: &Timeline) -> Result<Marker> {
+    let start = timeline.timed_marker()?;
+    timeline.flush().map(|()| start)
+}
+
 /// Runs `call`, which traces or compiles, with this thread's stopwatches paused.
 pub(crate) fn untimed<R>(call: impl FnOnce() -> R) -> R {
     let mut paused = with_running(std::mem::take);
-    let starts: Vec<_> = paused.iter().map(|it| it.timeline.timed_marker()).collect();
+    let starts: Vec<_> = paused.iter().map(|it| begin_pause(&it.timeline)).collect();
     let outcome = call();
     for (stopwatch, start) in paused.iter_mut().zip(starts) {
         // If a marker fails, so does the one that ends the timing.

@@ -17,7 +17,8 @@ pub fn register(suite: &mut Suite) {
     suite.once("profiling::settings", settings);
     suite
         .case("profiling::elapsed_leaves_out_compiling", elapsed_leaves_out_compiling)
-        .needs(Aspect::QueueProfiling);
+        .needs(Aspect::QueueProfiling)
+        .exclusive();
     suite
         .case("profiling::elapsed_leaves_out_later_compiling", elapsed_leaves_out_later_compiling)
         .only_if(is_opencl_on_cpu, "needs OpenCL on a CPU");
@@ -111,6 +112,8 @@ fn slow_to_trace(x: &mut Global<u32>) {
     x.store_if(global_id(), 1u32, global_id() < x.len());
 }
 
+/// It runs alone, since a device's queues may share one stream. Another case would add its own time, or hand a marker that
+/// is held back to the driver.
 fn elapsed_leaves_out_compiling(queue: &Queue) -> Result<()> {
     let queue = queue.device().create_profiling_queue(Order::InOrder)?;
     let mut x = queue.zeros::<u32>(8)?;
@@ -119,7 +122,7 @@ fn elapsed_leaves_out_compiling(queue: &Queue) -> Result<()> {
         queue.flush()?;
         slow_to_trace(queue, 8, &mut x).map(drop)
     })?;
-    assert!(both.elapsed()? < TRACING);
+    assert!(both.elapsed()? < TRACING, "{:?}", both.elapsed()?);
     Ok(())
 }
 
