@@ -82,10 +82,10 @@ pub trait QueueApi: Sealed {
     #[doc(hidden)]
     unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()>;
 
-    /// As `launch`, for a program's first on a profiling queue. A driver that has left compiling until now gives
-    /// timed markers before and after that.
+    /// As `launch`, on a profiling queue. If compiling has been left until now, it gives timed markers before and
+    /// after that.
     #[doc(hidden)]
-    unsafe fn first_launch(
+    unsafe fn timed_launch(
         &mut self,
         program: &AnyProgram,
         launch: &Launch<'_>,

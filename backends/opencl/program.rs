@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ocl::ffi::*;
 use parking_lot::Mutex;
@@ -25,6 +26,7 @@ pub struct Program {
     pub(super) group_size: usize,
     pub(super) turns: Option<Arc<Mutex<Turns>>>,
     scalar_bytes: Vec<usize>,
+    has_been_timed: AtomicBool,
 }
 
 impl Program {
@@ -48,7 +50,13 @@ impl Program {
             group_size: kernel.group_size as usize,
             turns: device.adapter.takes_turns().then(|| device.turns_of(&source)),
             scalar_bytes: kernel.scalars.iter().map(|ty| ty.size_bytes()).collect(),
+            has_been_timed: false.into(),
         })
+    }
+
+    /// Whether no profiling queue has asked before.
+    pub(super) fn take_first_timed_launch(&self) -> bool {
+        !self.has_been_timed.swap(true, Ordering::Relaxed)
     }
 
     /// The scalar arguments as a C struct: each is aligned to its size, and so is the whole.

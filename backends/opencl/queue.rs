@@ -118,15 +118,20 @@ impl QueueApi for Queue {
         }
     }
 
-    /// PoCL compiles between the end of the command before a launch and the launch's own start.
-    unsafe fn first_launch(
+    /// PoCL compiles between the end of the command before a kernel's first launch and that launch's own start.
+    unsafe fn timed_launch(
         &mut self,
         program: &AnyProgram,
         launch: &Launch<'_>,
     ) -> Result<Option<[AnyMarker; 2]>> {
+        let own: &Program = program.variant()?;
+        if !own.take_first_timed_launch() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.launch(program, launch) }.map(|()| None);
+        }
         let before = self.mark(true)?;
         // SAFETY: the caller's promise.
-        let event = unsafe { self.launch_with_event(program.variant()?, launch)? };
+        let event = unsafe { self.launch_with_event(own, launch)? };
         Ok(Some([before, Marker::at_start(event).into()]))
     }
 

@@ -1,14 +1,18 @@
 //! Copies by kernels. wgpu's own cannot be unaligned, pitched or within one buffer, and on a GPU they
 //! reach a fraction of the memory's bandwidth.
 
+use std::sync::Arc;
+
 use once_cell::sync::OnceCell;
 
 use super::context::Context;
 use super::device::Shared;
-use super::memory::Bound;
+use super::marker::Marker;
+use super::memory::{Bound, Memory};
 use super::program::Pipeline;
 use super::wgsl::{Binding, Scalars};
 use crate::Result;
+use crate::backend::MarkerApi;
 
 pub const VECTOR_BYTES: usize = 16;
 
@@ -27,8 +31,9 @@ pub struct Rows<'a> {
 /// The kernels, each compiled when it is first needed.
 #[derive(Default)]
 pub struct Copiers {
-    bytes: OnceCell<Pipeline>,
-    vectors: OnceCell<Pipeline>,
+    pub bytes: OnceCell<Pipeline>,
+    pub vectors: OnceCell<Pipeline>,
+    rehearsed: OnceCell<()>,
 }
 
 fn group_size(context: &Context) -> usize {
@@ -48,6 +53,19 @@ fn compile(context: &Context, name: &str, text: &str) -> Result<Pipeline> {
 }
 
 impl Shared {
+    /// Runs each kernel once, so that no timed copy has to compile.
+    pub fn rehearse_copies(self: &Arc<Self>) -> Result<()> {
+        let rehearse = || {
+            let scratch = Memory::on_device(self, VECTOR_BYTES)?;
+            let start = Rows { bound: scratch.bound()?, offset: 0, pitch: 0 };
+            self.copy_vectors(None, start, VECTOR_BYTES, 1)?;
+            self.copy_bytes(start, Rows { offset: 4, ..start }, 1, 1)?;
+            // No queue follows this work, so nothing else would keep the exit from overtaking it.
+            Marker::untimed(self)?.wait()
+        };
+        self.copiers.rehearsed.get_or_try_init(rehearse).copied()
+    }
+
     pub fn byte_copier(&self) -> Result<&Pipeline> {
         let text = include_str!("bytes.wgsl");
         self.copiers.bytes.get_or_try_init(|| compile(&self.context, "copy_bytes", text))

@@ -120,6 +120,9 @@ impl DeviceApi for Device {
             let what = "timestamp queries, which a profiling queue needs".into();
             return Err(Error::Unsupported { device: context.name(), what });
         }
+        if profiling {
+            self.0.rehearse_copies()?;
+        }
         Ok(Queue::new(Arc::clone(&self.0)).into())
     }
 }

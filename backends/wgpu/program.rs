@@ -1,6 +1,7 @@
 //! Compiled kernels, and the bind groups that give them their buffers.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -13,7 +14,7 @@ use super::spirv::FloatControls;
 use super::wgsl::{self, Binding, Scalars, Shader, Target};
 use super::{directx, spirv, vulkan};
 use crate::backend::KernelCache;
-use crate::{DeviceInfo, Error, Result, ScalarType, ir};
+use crate::{DeviceInfo, DeviceKind, Error, Result, ScalarType, ir};
 
 /// The most bind groups that a device keeps.
 const CACHED_BIND_GROUPS: usize = 4096;
@@ -36,6 +37,8 @@ pub struct Pipeline {
     pub id: u64,
     pub native: wgpu::ComputePipeline,
     pub scalars: Scalars,
+    /// lavapipe compiles at a pipeline's first dispatch, even one of no work-groups.
+    pub awaits_first_dispatch: AtomicBool,
     layout: wgpu::BindGroupLayout,
     bindings: Vec<Binding>,
 }
@@ -58,9 +61,12 @@ impl Program {
         Ok(program)
     }
 
+    fn cell(&self, is_aliased: bool) -> &OnceCell<Pipeline> {
+        if is_aliased { &self.aliased } else { &self.plain }
+    }
+
     fn compiled(&self, context: &Context, is_aliased: bool) -> Result<&Pipeline> {
-        let pipeline = if is_aliased { &self.aliased } else { &self.plain };
-        pipeline.get_or_try_init(|| {
+        self.cell(is_aliased).get_or_try_init(|| {
             let widen = |&binding: &Binding| Binding {
                 writable: binding.writable || is_aliased,
                 ..binding
@@ -80,14 +86,24 @@ impl Program {
         })
     }
 
-    /// The pipeline that can take these arguments.
-    pub(super) fn pipeline(&self, context: &Context, buffers: &[&Bound]) -> Result<&Pipeline> {
+    fn is_aliased(&self, buffers: &[&Bound]) -> bool {
         let bindings = &self.shader.bindings;
         let ids = |writable| {
             let chosen = bindings.iter().filter(move |binding| binding.writable == writable);
             chosen.map(|binding| buffers[binding.buffer].id)
         };
-        self.compiled(context, ids(true).any(|written| ids(false).any(|read| read == written)))
+        ids(true).any(|written| ids(false).any(|read| read == written))
+    }
+
+    /// The pipeline that can take these arguments.
+    pub(super) fn pipeline(&self, context: &Context, buffers: &[&Bound]) -> Result<&Pipeline> {
+        self.compiled(context, self.is_aliased(buffers))
+    }
+
+    /// Whether a launch with these arguments would compile.
+    pub(super) fn has_compiling_left(&self, buffers: &[&Bound]) -> bool {
+        let pipeline = self.cell(self.is_aliased(buffers)).get();
+        pipeline.is_none_or(|pipeline| pipeline.awaits_first_dispatch.load(Ordering::Relaxed))
     }
 
     /// The scalar arguments as the shader reads them: packed words, the low one first.
@@ -168,7 +184,8 @@ impl Pipeline {
         });
         context.check()?;
         let (layout, native) = created.map_err(|error| refused(error.to_string()))?;
-        Ok(Self { id: next_id(), native, scalars, layout, bindings })
+        let awaits_first_dispatch = (context.info.kind == DeviceKind::Cpu).into();
+        Ok(Self { id: next_id(), native, scalars, awaits_first_dispatch, layout, bindings })
     }
 
     /// Binds the buffer that `argument` gives for each of the kernel's parameters.

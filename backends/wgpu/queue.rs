@@ -39,6 +39,15 @@ fn pieces(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     range.clone().step_by(PIECE_BYTES).map(move |start| start..range.end.min(start + PIECE_BYTES))
 }
 
+#[inline]
+fn buffers_of<'a>(launch: &Launch<'a>) -> Result<SmallVec<[&'a Bound; 12]>> {
+    let mut buffers = SmallVec::new();
+    for memory in launch.buffers {
+        buffers.push(Bound::of(memory)?);
+    }
+    Ok(buffers)
+}
+
 impl Queue {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         Self { shared, scratch: OnceCell::new() }
@@ -74,25 +83,24 @@ impl QueueApi for Queue {
         let shared = &*self.shared;
         shared.context.check()?;
         let program: &Program = program.variant()?;
-        let mut buffers = SmallVec::<[&Bound; 12]>::new();
-        for memory in launch.buffers {
-            buffers.push(Bound::of(memory)?);
-        }
+        let buffers = buffers_of(launch)?;
         let pipeline = program.pipeline(&shared.context, &buffers)?;
         let group = shared.bind_groups.get(&shared.context, pipeline, &buffers)?;
         let scalars = program.words(launch.scalars);
         shared.stream.lock().dispatch(shared, pipeline, &group, &scalars, launch.groups)
     }
 
-    /// lavapipe compiles at a pipeline's first dispatch, even one of no work-groups.
-    unsafe fn first_launch(
+    /// A launch of no work-groups does whatever compiling is left.
+    unsafe fn timed_launch(
         &mut self,
         program: &AnyProgram,
         launch: &Launch<'_>,
     ) -> Result<Option<[AnyMarker; 2]>> {
+        let own: &Program = program.variant()?;
         let mut pause = None;
-        if self.shared.context.info.kind == DeviceKind::Cpu {
+        if own.has_compiling_left(&buffers_of(launch)?) {
             let before = self.mark(true)?;
+            self.flush()?;
             // SAFETY: the caller's promise, and wgpu allows an empty grid.
             unsafe { self.launch(program, &Launch { groups: [0; 3], ..*launch }) }?;
             pause = Some([before, self.mark(true)?]);

@@ -1,6 +1,7 @@
 //! Records the work of all a device's queues, and submits it in batches.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -104,6 +105,7 @@ impl Stream {
         batch.work += work;
         if pass.pipeline.replace(pipeline.id) != Some(pipeline.id) {
             pass.native.set_pipeline(&pipeline.native);
+            pipeline.awaits_first_dispatch.store(false, Relaxed);
         }
         pass.native.set_bind_group(0, buffers, &[]);
         let scalars: &[u8] = bytemuck::cast_slice(scalars);

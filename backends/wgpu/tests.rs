@@ -2,6 +2,7 @@
 
 use std::mem::forget;
 use std::sync::Once;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::sentinel::Sentinel;
@@ -55,6 +56,18 @@ fn without_timestamps_an_event_has_the_time_of_the_host() -> Result<()> {
         let queue = device.create_profiling_queue(Order::InOrder)?;
         let event = neighbours(&queue, NdRange::groups(1, 256), &mut queue.zeros(256)?)?;
         assert!(event.elapsed()? > Duration::ZERO);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_timed_copy_has_nothing_left_to_compile() -> Result<()> {
+    for device in devices(|adapter| adapter.info.has(Aspect::QueueProfiling)) {
+        device.create_profiling_queue(Order::InOrder)?;
+        let copiers = &native(&device)?.0.copiers;
+        for copier in [&copiers.bytes, &copiers.vectors] {
+            assert!(copier.get().is_some_and(|it| !it.awaits_first_dispatch.load(Relaxed)));
+        }
     }
     Ok(())
 }

@@ -215,7 +215,7 @@ impl Feed {
     }
 
     /// Behind a backlog it is an ordinary launch.
-    pub unsafe fn first_launch(
+    pub unsafe fn timed_launch(
         &mut self,
         program: &AnyProgram,
         launch: &Launch<'_>,
@@ -225,7 +225,7 @@ impl Feed {
             return unsafe { self.launch(program, launch) }.map(|()| None);
         }
         // SAFETY: the caller's promise.
-        let pause = unsafe { self.shared.native.lock().first_launch(program, launch) }?;
+        let pause = unsafe { self.shared.native.lock().timed_launch(program, launch) }?;
         Ok(pause.map(|ends| ends.map(|native| Marker(Arc::new(OnceCell::with_value(Ok(native)))))))
     }
 

@@ -1,7 +1,6 @@
 //! Compiled kernels, and their launch.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use smallvec::SmallVec;
 
@@ -61,7 +60,6 @@ struct Compiled {
     native: AnyProgram,
     name: String,
     interface: Interface,
-    has_been_timed: AtomicBool,
 }
 
 impl Program {
@@ -75,11 +73,6 @@ impl Program {
 
     pub(super) fn native(&self) -> &AnyProgram {
         &self.0.native
-    }
-
-    /// Whether no queue that can time its work has asked before.
-    pub(super) fn take_first_timed_launch(&self) -> bool {
-        !self.0.has_been_timed.swap(true, Ordering::Relaxed)
     }
 
     /// The error that the words of a launch's slot stand for. The first is not zero.
@@ -123,12 +116,7 @@ impl Device {
     pub(crate) fn compile(&self, kernel: &ir::Kernel, interface: Interface) -> Result<Program> {
         let _span = tracing::info_span!("compile", kernel = kernel.name, device = %self).entered();
         let native = self.health().watch(self.native()?.compile(kernel, self.cache()))?;
-        Ok(Program(Arc::new(Compiled {
-            native,
-            name: kernel.name.clone(),
-            interface,
-            has_been_timed: false.into(),
-        })))
+        Ok(Program(Arc::new(Compiled { native, name: kernel.name.clone(), interface })))
     }
 }
 

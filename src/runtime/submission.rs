@@ -56,9 +56,9 @@ impl Submission<'_> {
 
         let launch = Launch { number, groups, buffers: &buffers, scalars, tensor_maps };
         let program = self.work.program.insert(program);
-        if self.native.can_time && program.take_first_timed_launch() {
+        if self.native.can_time {
             // SAFETY: the caller vouches for the arguments and the memory, and the work keeps the program.
-            *self.pause = unsafe { self.native.first_launch(program.native(), &launch) }?;
+            *self.pause = unsafe { self.native.timed_launch(program.native(), &launch) }?;
         } else {
             // SAFETY: likewise.
             unsafe { self.native.launch(program.native(), &launch) }?;

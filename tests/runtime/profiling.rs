@@ -1,5 +1,6 @@
 //! `COMPAT_PROFILE`, as a process's own output, and what an event's time leaves out.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -10,10 +11,17 @@ use serde_json::Value;
 
 use crate::child::{ROLE, child, selector_of};
 use crate::common::Suite;
-use crate::kernels::add;
+use crate::kernels::{add, blend};
 
 pub fn register(suite: &mut Suite) {
     suite.case("profiling::table_and_trace", table_and_trace);
+    suite
+        .case(
+            "profiling::a_second_pipeline_counts_as_compiling",
+            a_second_pipeline_counts_as_compiling,
+        )
+        .only_if(|device| device.info().backend == Backend::Wgpu, "needs wgpu")
+        .needs(Aspect::QueueProfiling);
     suite.once("profiling::settings", settings);
     suite
         .case("profiling::elapsed_leaves_out_compiling", elapsed_leaves_out_compiling)
@@ -21,12 +29,14 @@ pub fn register(suite: &mut Suite) {
         .exclusive();
     suite
         .case("profiling::elapsed_leaves_out_later_compiling", elapsed_leaves_out_later_compiling)
-        .only_if(is_opencl_on_cpu, "needs OpenCL on a CPU");
+        .only_if(is_opencl_on_cpu, "needs OpenCL on a CPU")
+        .exclusive();
 }
 
 pub fn play(role: &str) -> Option<Result<String>> {
     match role {
         "profiled" => Some(profiled()),
+        "apart_then_together" => Some(apart_then_together()),
         "new_kernels" => Some(new_kernels()),
         _ => None,
     }
@@ -44,12 +54,9 @@ fn profiled() -> Result<String> {
     Ok(String::new())
 }
 
-fn standard_error(selector: &str, setting: &str) -> String {
+fn standard_error(role: &str, selector: &str, setting: &str) -> String {
     let mut command = Command::new(env::current_exe().unwrap());
-    command
-        .env(ROLE, "profiled")
-        .env("COMPAT_DEVICE_SELECTOR", selector)
-        .env("COMPAT_PROFILE", setting);
+    command.env(ROLE, role).env("COMPAT_DEVICE_SELECTOR", selector).env("COMPAT_PROFILE", setting);
     let output = command.output().unwrap();
     assert!(output.status.success() && output.stdout.is_empty(), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
@@ -61,24 +68,25 @@ fn row<'a>(table: &'a str, name: &str) -> Vec<&'a str> {
     rest.unwrap_or_else(|| panic!("{name} is not in {table}")).split_whitespace().collect()
 }
 
+/// When each of a trace's events of this name starts.
+fn starts(trace: &Path, name: &str) -> Vec<f64> {
+    let events: Vec<Value> = serde_json::from_slice(&fs::read(trace).unwrap()).unwrap();
+    let named = events.iter().filter(|event| event["name"] == name);
+    named.map(|event| event["ts"].as_f64().unwrap()).collect()
+}
+
 fn table_and_trace(queue: &Queue) -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("My Trace.json");
-    let table = standard_error(&selector_of(queue.device()), &format!(" {} ", file.display()));
+    let table =
+        standard_error("profiled", &selector_of(queue.device()), &format!(" {} ", file.display()));
     let kernel = row(&table, "add");
     assert!(kernel[0] == "5" && kernel[2].parse::<f64>().unwrap() > 0.0, "{table}");
     for copy in ["host to device", "device to host"].map(|name| row(&table, name)) {
         assert_eq!([copy[0], copy[2], copy[3]], ["1", "2.0", "KiB"]);
     }
 
-    let events: Vec<Value> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
-    let starts = |name: &str| -> Vec<_> {
-        events
-            .iter()
-            .filter(|event| event["name"] == name)
-            .map(|event| event["ts"].as_f64().unwrap())
-            .collect()
-    };
+    let starts = |name| starts(&file, name);
     assert!(!starts("compile add").is_empty());
     if queue.device().has(Aspect::QueueProfiling) {
         let names = ["host to device", "add", "device to host"];
@@ -88,12 +96,32 @@ fn table_and_trace(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
+/// One kernel reads and writes two allocations, and then twice the halves of one.
+fn apart_then_together() -> Result<String> {
+    let queue = compat::get_default_queue()?;
+    let (mut x, y) = (queue.zeros::<u32>(64)?, queue.zeros::<u32>(64)?);
+    blend(&queue, 32, 1, 1, &y, &mut x)?;
+    let (low, mut high) = x.split_at_mut(32)?;
+    (0..2).try_for_each(|_| blend(&queue, 32, 1, 1, &low, &mut high).map(drop))?;
+    queue.wait().map(|()| String::new())
+}
+
+fn a_second_pipeline_counts_as_compiling(queue: &Queue) -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("trace.json");
+    standard_error("apart_then_together", &selector_of(queue.device()), file.to_str().unwrap());
+    let (launches, compiles) = (starts(&file, "blend"), starts(&file, "compile blend"));
+    let last_compile = *compiles.last().unwrap();
+    assert!(launches[0] < last_compile && last_compile < launches[1], "{launches:?}, {compiles:?}");
+    Ok(())
+}
+
 fn settings() -> Result<()> {
     for on in ["1", " TRUE ", "on"] {
-        assert_eq!(row(&standard_error("host:0", on), "add")[0], "5");
+        assert_eq!(row(&standard_error("profiled", "host:0", on), "add")[0], "5");
     }
     for off in ["", "0", "Off"] {
-        assert_eq!(standard_error("host:0", off), "");
+        assert_eq!(standard_error("profiled", "host:0", off), "");
     }
     let folder = tempfile::tempdir().unwrap();
     for path in [folder.path().into(), folder.path().join("missing/trace.json")] {
