@@ -12,9 +12,10 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::health::Health;
+use super::kept::{Kept, KeptLaunch, KeptSpan};
 use super::profile::Transfer;
 use crate::backend::{GraphApi, Launch, MarkerApi, Pitched, PitchedCopy, QueueApi, Span};
-use crate::backends::{AnyMarker, AnyMemory, AnyProgram, AnyQueue};
+use crate::backends::{AnyMarker, AnyProgram, AnyQueue};
 use crate::{Error, Result};
 
 /// A point in a [`Feed`]. Its native marker may be yet to come.
@@ -41,23 +42,24 @@ impl Marker {
     }
 }
 
-/// A pointer that the contract of [`QueueApi`] keeps valid until a later marker is complete.
-struct Kept<T>(*const T);
+impl From<AnyMarker> for Marker {
+    fn from(native: AnyMarker) -> Self {
+        Self(Arc::new(OnceCell::with_value(Ok(native))))
+    }
+}
 
-// SAFETY: memories and programs are `Sync`, and host bytes are only passed on.
-unsafe impl<T: Sync> Send for Kept<T> {}
+/// Timed markers before and after some compiling. For a launch in a backlog, it is yet to be seen whether there is any.
+#[derive(Clone, Default)]
+pub(super) struct Pause(Arc<OnceCell<Option<[Marker; 2]>>>);
 
-impl<T> Kept<T> {
-    fn pointer(&self) -> *mut T {
-        self.0.cast_mut()
+impl Pause {
+    pub fn between(ends: [Marker; 2]) -> Self {
+        Self(Arc::new(OnceCell::with_value(Some(ends))))
     }
 
-    /// # Safety
-    ///
-    /// It was made from a reference, and no marker after its call is complete.
-    unsafe fn get<'a>(&self) -> &'a T {
-        // SAFETY: the caller's promise.
-        unsafe { &*self.0 }
+    /// Waits until its launch has reached the driver.
+    pub fn ends(&self) -> Option<&[Marker; 2]> {
+        self.0.wait().as_ref()
     }
 }
 
@@ -69,6 +71,7 @@ enum Step {
     /// For a marker of this one.
     Follow(Marker),
     Call(Call),
+    TimedLaunch(KeptLaunch, Pause),
     Mark {
         marker: Marker,
         timed: bool,
@@ -188,22 +191,10 @@ impl Feed {
     #[inline]
     pub unsafe fn launch(&mut self, program: &AnyProgram, launch: &Launch<'_>) -> Result<()> {
         let kept = || {
-            let Launch { number, groups, buffers, scalars, tensor_maps } = *launch;
-            let buffers: Vec<_> = buffers.iter().map(|&memory| Kept(memory)).collect();
-            let (program, scalars, maps) = (Kept(program), scalars.to_vec(), tensor_maps.to_vec());
+            let kept = KeptLaunch::new(program, launch);
             // SAFETY: the caller's promise.
             Step::Call(Box::new(move |native| unsafe {
-                let buffers: Vec<_> = buffers.iter().map(|memory| memory.get()).collect();
-                native.launch(
-                    program.get(),
-                    &Launch {
-                        number,
-                        groups,
-                        buffers: &buffers,
-                        scalars: &scalars,
-                        tensor_maps: &maps,
-                    },
-                )
+                kept.with(|program, launch| native.launch(program, launch))
             }))
         };
         if self.defer(kept) {
@@ -214,19 +205,24 @@ impl Feed {
         }
     }
 
-    /// Behind a backlog it is an ordinary launch.
     pub unsafe fn timed_launch(
         &mut self,
         program: &AnyProgram,
         launch: &Launch<'_>,
-    ) -> Result<Option<[Marker; 2]>> {
-        if self.shared.backlog.lock().is_some() {
-            // SAFETY: the caller's promise.
-            return unsafe { self.launch(program, launch) }.map(|()| None);
+    ) -> Result<Option<Pause>> {
+        let mut pause = None;
+        let kept = || {
+            Step::TimedLaunch(
+                KeptLaunch::new(program, launch),
+                pause.insert(Pause::default()).clone(),
+            )
+        };
+        if self.defer(kept) {
+            return Ok(pause);
         }
         // SAFETY: the caller's promise.
-        let pause = unsafe { self.shared.native.lock().timed_launch(program, launch) }?;
-        Ok(pause.map(|ends| ends.map(|native| Marker(Arc::new(OnceCell::with_value(Ok(native)))))))
+        let ends = unsafe { self.shared.native.lock().timed_launch(program, launch) }?;
+        Ok(ends.map(|ends| Pause::between(ends.map(Marker::from))))
     }
 
     pub unsafe fn replay(&mut self, graph: Arc<dyn GraphApi>) -> Result<()> {
@@ -278,26 +274,6 @@ impl Drop for Feed {
     }
 }
 
-struct KeptSpan {
-    memory: Kept<AnyMemory>,
-    offset: usize,
-    bytes: usize,
-}
-
-impl KeptSpan {
-    fn new(Span { memory, offset, bytes }: Span<'_>) -> Self {
-        Self { memory: Kept(memory), offset, bytes }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Kept::get`].
-    unsafe fn get<'a>(&self) -> Span<'a> {
-        // SAFETY: the caller's promise.
-        Span { memory: unsafe { self.memory.get() }, offset: self.offset, bytes: self.bytes }
-    }
-}
-
 impl Shared {
     fn work_off(&self) {
         loop {
@@ -317,6 +293,13 @@ impl Shared {
                     let _ = self.run(|native| native.wait_for(other?));
                 }
                 Step::Call(call) => _ = self.run(call),
+                Step::TimedLaunch(kept, pause) => {
+                    // SAFETY: the promise of whoever made the launch.
+                    let ends = self.run(|native| unsafe {
+                        kept.with(|program, launch| native.timed_launch(program, launch))
+                    });
+                    _ = pause.0.set(ends.unwrap_or_default().map(|ends| ends.map(Marker::from)));
+                }
                 Step::Mark { marker, timed } => {
                     _ = marker.0.set(self.run(|native| native.mark(timed)))
                 }

@@ -22,6 +22,7 @@ mod graph;
 mod hazards;
 mod health;
 mod inbox;
+mod kept;
 mod layout;
 mod log;
 mod managed;

@@ -4,16 +4,16 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::feed::Marker;
+use super::feed::{Marker, Pause};
 use super::timeline::Timeline;
 use crate::Result;
 
 /// Timed markers before and after a stretch of one timeline.
-pub(super) type Stretch = [Marker; 2];
+type Stretch = [Marker; 2];
 
 pub(super) struct Timing {
     pub whole: Stretch,
-    pub pauses: Vec<Stretch>,
+    pub pauses: Vec<Pause>,
 }
 
 /// Waits for a stretch, and gives its time.
@@ -23,7 +23,7 @@ fn length([start, end]: &Stretch) -> Result<Duration> {
 
 impl Timing {
     pub fn paused(&self) -> Result<Duration> {
-        self.pauses.iter().map(length).sum()
+        self.pauses.iter().filter_map(Pause::ends).map(length).sum()
     }
 
     pub fn elapsed(&self) -> Result<Duration> {
@@ -33,7 +33,7 @@ impl Timing {
 
 struct Stopwatch {
     timeline: Arc<Timeline>,
-    pauses: Vec<Stretch>,
+    pauses: Vec<Pause>,
 }
 
 thread_local! {
@@ -68,8 +68,8 @@ pub(super) fn time(
     Ok(Timing { whole: [start, timeline.timed_marker()?], pauses })
 }
 
-/// Leaves a stretch of a timeline out of all that this thread is timing on it.
-pub(super) fn leave_out(timeline: &Arc<Timeline>, pause: &Stretch) {
+/// Leaves a pause of a timeline out of all that this thread is timing on it.
+pub(super) fn leave_out(timeline: &Arc<Timeline>, pause: &Pause) {
     with_running(|running| {
         let concerned = running.iter_mut().filter(|it| Arc::ptr_eq(&it.timeline, timeline));
         concerned.for_each(|it| it.pauses.push(pause.clone()));
@@ -89,9 +89,8 @@ pub(crate) fn untimed<R>(call: impl FnOnce() -> R) -> R {
     let outcome = call();
     for (stopwatch, start) in paused.iter_mut().zip(starts) {
         // If a marker fails, so does the one that ends the timing.
-        stopwatch
-            .pauses
-            .extend(start.and_then(|start| Ok([start, stopwatch.timeline.timed_marker()?])));
+        let ends = start.and_then(|start| Ok([start, stopwatch.timeline.timed_marker()?]));
+        stopwatch.pauses.extend(ends.map(Pause::between));
     }
     with_running(|running| *running = paused);
     outcome

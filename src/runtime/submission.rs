@@ -4,10 +4,9 @@ use std::mem::MaybeUninit;
 
 use smallvec::SmallVec;
 
-use super::feed::Feed;
+use super::feed::{Feed, Pause};
 use super::log::Log;
 use super::status::Status;
-use super::stopwatch::Stretch;
 use super::work::Work;
 use super::{Access, Device, Program};
 use crate::Result;
@@ -21,7 +20,7 @@ pub(super) struct Submission<'a> {
     pub staged: &'a mut Vec<Vec<MaybeUninit<u8>>>,
     pub work: &'a mut Work,
     /// The part of the work in which the driver compiles.
-    pub pause: &'a mut Option<Stretch>,
+    pub pause: &'a mut Option<Pause>,
 }
 
 impl Submission<'_> {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::child::{ROLE, child, selector_of};
 use crate::common::Suite;
-use crate::kernels::{add, blend};
+use crate::kernels::{add, blend, slowly_store};
 
 pub fn register(suite: &mut Suite) {
     suite.case("profiling::table_and_trace", table_and_trace);
@@ -21,6 +21,13 @@ pub fn register(suite: &mut Suite) {
             a_second_pipeline_counts_as_compiling,
         )
         .only_if(|device| device.info().backend == Backend::Wgpu, "needs wgpu")
+        .needs(Aspect::QueueProfiling);
+    suite
+        .case(
+            "profiling::compiling_after_a_wait_for_another_device",
+            compiling_after_another_device,
+        )
+        .only_if(compiles_at_first_launch, "needs a CPU's driver")
         .needs(Aspect::QueueProfiling);
     suite.once("profiling::settings", settings);
     suite
@@ -37,6 +44,7 @@ pub fn play(role: &str) -> Option<Result<String>> {
     match role {
         "profiled" => Some(profiled()),
         "apart_then_together" => Some(apart_then_together()),
+        "after_another_device" => Some(after_another_device()),
         "new_kernels" => Some(new_kernels()),
         _ => None,
     }
@@ -113,6 +121,32 @@ fn a_second_pipeline_counts_as_compiling(queue: &Queue) -> Result<()> {
     let (launches, compiles) = (starts(&file, "blend"), starts(&file, "compile blend"));
     let last_compile = *compiles.last().unwrap();
     assert!(launches[0] < last_compile && last_compile < launches[1], "{launches:?}, {compiles:?}");
+    Ok(())
+}
+
+/// A kernel that recording has compiled is first launched while its queue waits for another device.
+fn after_another_device() -> Result<String> {
+    let (queue, other) =
+        (compat::get_default_queue()?, Device::posing_host(16, false)?.default_queue()?);
+    let (mut x, mut y) = (queue.zeros::<u32>(64)?, other.zeros::<u32>(64)?);
+    queue.record(|queue| add(queue, 64, 1, &mut x).map(drop))?;
+    queue.wait_for(&slowly_store(&other, &mut y, 1)?)?;
+    (0..2).try_for_each(|_| add(&queue, 64, 1, &mut x).map(drop))?;
+    assert_eq!(x.to_vec()?, [2; 64]);
+    Ok(String::new())
+}
+
+fn compiles_at_first_launch(device: &Device) -> bool {
+    device.info().kind == DeviceKind::Cpu && device.info().backend != Backend::Host
+}
+
+fn compiling_after_another_device(queue: &Queue) -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("trace.json");
+    standard_error("after_another_device", &selector_of(queue.device()), file.to_str().unwrap());
+    let (launches, compiles) = (starts(&file, "add"), starts(&file, "compile add"));
+    let [_when_recorded, at_first_launch] = compiles[..] else { panic!("{compiles:?}") };
+    assert!(at_first_launch < launches[0], "{launches:?}, {compiles:?}");
     Ok(())
 }
 
