@@ -10,7 +10,7 @@ use compat::{Aspect, Backend, DeviceKind, Result};
 use serde_json::Value;
 
 use crate::child::{ROLE, child, selector_of};
-use crate::common::Suite;
+use crate::common::{Suite, compiles_quickly};
 use crate::kernels::{add, blend, slowly_store};
 
 pub fn register(suite: &mut Suite) {
@@ -27,7 +27,7 @@ pub fn register(suite: &mut Suite) {
             "profiling::compiling_after_a_wait_for_another_device",
             compiling_after_another_device,
         )
-        .only_if(compiles_at_first_launch, "needs a CPU's driver")
+        .only_if(|device| !compiles_quickly(device), "needs a CPU's driver")
         .needs(Aspect::QueueProfiling);
     suite.once("profiling::settings", settings);
     suite
@@ -76,11 +76,22 @@ fn row<'a>(table: &'a str, name: &str) -> Vec<&'a str> {
     rest.unwrap_or_else(|| panic!("{name} is not in {table}")).split_whitespace().collect()
 }
 
+fn read_trace(file: &Path) -> Vec<Value> {
+    serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
+}
+
 /// When each of a trace's events of this name starts.
-fn starts(trace: &Path, name: &str) -> Vec<f64> {
-    let events: Vec<Value> = serde_json::from_slice(&fs::read(trace).unwrap()).unwrap();
-    let named = events.iter().filter(|event| event["name"] == name);
+fn starts(trace: &[Value], name: &str) -> Vec<f64> {
+    let named = trace.iter().filter(|event| event["name"] == name);
     named.map(|event| event["ts"].as_f64().unwrap()).collect()
+}
+
+/// The trace of a role that is played on the queue's device.
+fn trace_of(role: &str, queue: &Queue) -> Vec<Value> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("trace.json");
+    standard_error(role, &selector_of(queue.device()), file.to_str().unwrap());
+    read_trace(&file)
 }
 
 fn table_and_trace(queue: &Queue) -> Result<()> {
@@ -94,7 +105,8 @@ fn table_and_trace(queue: &Queue) -> Result<()> {
         assert_eq!([copy[0], copy[2], copy[3]], ["1", "2.0", "KiB"]);
     }
 
-    let starts = |name| starts(&file, name);
+    let trace = read_trace(&file);
+    let starts = |name| starts(&trace, name);
     assert!(!starts("compile add").is_empty());
     if queue.device().has(Aspect::QueueProfiling) {
         let names = ["host to device", "add", "device to host"];
@@ -115,10 +127,8 @@ fn apart_then_together() -> Result<String> {
 }
 
 fn a_second_pipeline_counts_as_compiling(queue: &Queue) -> Result<()> {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("trace.json");
-    standard_error("apart_then_together", &selector_of(queue.device()), file.to_str().unwrap());
-    let (launches, compiles) = (starts(&file, "blend"), starts(&file, "compile blend"));
+    let trace = trace_of("apart_then_together", queue);
+    let (launches, compiles) = (starts(&trace, "blend"), starts(&trace, "compile blend"));
     let last_compile = *compiles.last().unwrap();
     assert!(launches[0] < last_compile && last_compile < launches[1], "{launches:?}, {compiles:?}");
     Ok(())
@@ -136,15 +146,9 @@ fn after_another_device() -> Result<String> {
     Ok(String::new())
 }
 
-fn compiles_at_first_launch(device: &Device) -> bool {
-    device.info().kind == DeviceKind::Cpu && device.info().backend != Backend::Host
-}
-
 fn compiling_after_another_device(queue: &Queue) -> Result<()> {
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("trace.json");
-    standard_error("after_another_device", &selector_of(queue.device()), file.to_str().unwrap());
-    let (launches, compiles) = (starts(&file, "add"), starts(&file, "compile add"));
+    let trace = trace_of("after_another_device", queue);
+    let (launches, compiles) = (starts(&trace, "add"), starts(&trace, "compile add"));
     let [_when_recorded, at_first_launch] = compiles[..] else { panic!("{compiles:?}") };
     assert!(at_first_launch < launches[0], "{launches:?}, {compiles:?}");
     Ok(())
